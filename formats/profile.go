@@ -1,0 +1,121 @@
+package formats
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/aftertrace/aftertrace/internal/naming"
+	"github.com/aftertrace/aftertrace/internal/safe"
+	"github.com/aftertrace/aftertrace/internal/tally"
+	"github.com/aftertrace/aftertrace/internal/trace"
+)
+
+// A Profile is a trace that has been read. It holds the trace's events, so let go of it when done.
+type Profile struct {
+	Table  *Table
+	Origin Origin
+
+	trace   *trace.Trace // nil if there are no numbers
+	unowned int64
+	err     error // why there are none
+}
+
+// Origin is where a trace comes from, as far as its header and its name tell.
+type Origin struct {
+	Producer  string         `json:"producer,omitempty"` // vllm, sglang, torchtitan, pytorch, jax, rocprofv3, rocprof-compute
+	Role      string         `json:"role,omitempty"`     // worker, frontend, graph_capture, merged
+	Rank      *int           `json:"rank,omitempty"`
+	Ranks     map[string]int `json:"ranks,omitempty"` // by kind of parallelism: dp, pp, tp, dcp, ep
+	WorldSize int            `json:"world_size,omitempty"`
+	Device    string         `json:"device,omitempty"`
+	Host      string         `json:"host,omitempty"`
+}
+
+// NeedsMemory reports whether the trace gave no numbers only because of Limits.Memory.
+func (p *Profile) NeedsMemory() bool {
+	limit, ok := errors.AsType[*trace.LimitError](p.err)
+	return ok && limit.Flag == trace.MemoryFlag
+}
+
+func (r reading) profile(name naming.Name, opts Options) (*Profile, error) {
+	t, cut := r.trace, errors.Is(r.err, trace.ErrCut)
+	table := &Table{Schema: 1, Format: t.Format, Findings: []Finding{}, Rows: []Row{}}
+	p := &Profile{Table: table, Origin: origin(t, name), err: r.err}
+	switch {
+	case r.err != nil && !cut:
+		f, ok := refusal(r.err, r.format)
+		if !ok {
+			return nil, r.err
+		}
+		table.Findings = append(table.Findings, f)
+		return p, nil
+	case !cut && t.Len()+t.Frames == 0:
+		what := "The trace has no timed events"
+		if t.Format == workloadFormat {
+			what = "The workload folder holds no results"
+		} else if t.Format == "empty" {
+			what = "The file is empty"
+		}
+		table.Findings = append(table.Findings, emptyFinding(what, strings.HasPrefix(p.Origin.Producer, "rocprof")))
+		return p, nil
+	case cut:
+		table.Findings = append(table.Findings, truncatedFinding(t))
+	}
+	if t.Damage.Kind != "" {
+		table.Findings = append(table.Findings, invalidJSONFinding(t.Damage, r.compressed))
+	}
+	tally.Relink(t)
+	var checks errgroup.Group
+	checks.Go(func() error {
+		return safe.Call(func() error {
+			table.Findings = append(table.Findings, check(t, name.Role, cut)...)
+			return nil
+		})
+	})
+	result, err := tally.Rows(t, opts.cores())
+	if err = errors.Join(err, checks.Wait()); err != nil {
+		return nil, err
+	}
+	table.fill(result.Rows, t.Header.ProfileMemory || t.Memory.Len() > 0)
+	p.trace, p.unowned = t, result.Unowned
+	return p, nil
+}
+
+func origin(t *trace.Trace, name naming.Name) Origin {
+	o := Origin{
+		Producer: name.Producer, Role: name.Role, Rank: cmp.Or(t.Header.Rank, name.Rank), Ranks: name.Ranks,
+		WorldSize: t.Header.WorldSize, Host: t.Header.Host,
+	}
+	if len(t.Header.Devices) > 0 {
+		o.Device = t.Header.Devices[0]
+	}
+	hasName := func(prefixes ...string) bool {
+		return slices.ContainsFunc(t.Names, func(name string) bool {
+			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		})
+	}
+	switch {
+	case t.Format == "xplane" || t.Format == "jax":
+		o.Producer = "jax"
+	case strings.HasPrefix(t.Format, "rocprofv3"):
+		o.Producer = "rocprofv3"
+	case t.Format != "kineto" || o.Producer != "":
+	case hasName("step[", "sglang::", "sgl_kernel::"):
+		o.Producer = "sglang"
+	case hasName("execute_new_", "execute_context_", "vllm::"):
+		o.Producer = "vllm"
+	default:
+		o.Producer = "pytorch"
+	}
+	if countRanks(t) > 1 {
+		o.Role = naming.Merged
+	}
+	if o.Role == naming.Merged || o.Role == naming.FrontEnd {
+		o.Rank = nil
+	}
+	return o
+}

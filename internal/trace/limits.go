@@ -1,0 +1,82 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// Limits bound what one input may cost. A zero field takes its default.
+type Limits struct {
+	Depth       int
+	StringBytes int
+	Names       int
+	Events      int
+	Unzipped    int64
+	Memory      int64
+}
+
+// What holding an event or a name costs, with its share of the table, the summary and the report.
+const (
+	eventCost  = 72
+	nameCost   = 700
+	nameCopies = 4
+)
+
+// MemoryFlag is the Flag of the LimitError for Limits.Memory.
+const MemoryFlag = "--memory"
+
+// OrDefaults fills in the zero fields.
+func (l Limits) OrDefaults() Limits {
+	const mostEvents = 2_000_000_000 // a Ref has 32 bits, and chunks are not all full
+	return Limits{
+		Depth:       min(cmp.Or(l.Depth, 256), 1_000_000), // deeper recursion would overflow the stack
+		StringBytes: cmp.Or(l.StringBytes, 16<<20),
+		Names:       cmp.Or(l.Names, 1_000_000),
+		Events:      min(cmp.Or(l.Events, 500_000_000), mostEvents),
+		Unzipped:    cmp.Or(l.Unzipped, 256<<30),
+		Memory:      l.Memory,
+	}
+}
+
+// NamesError is the error for too many distinct names.
+func (l Limits) NamesError() error {
+	return &LimitError{What: "distinct names or threads", Flag: "--max-names", Limit: int64(l.Names)}
+}
+
+// StringError is the error for a string that is too long.
+func (l Limits) StringError() error {
+	return &LimitError{What: "bytes in one string", Flag: "--max-string", Limit: int64(l.StringBytes)}
+}
+
+func (l Limits) checkMemory(need int64) error {
+	if l.Memory > 0 && need > l.Memory {
+		return &LimitError{What: "bytes of events and names to hold in memory", Flag: MemoryFlag, Limit: l.Memory}
+	}
+	return nil
+}
+
+// A LimitError says that the input passed one of the Limits.
+type LimitError struct {
+	What  string
+	Flag  string // the flag that raises the limit
+	Limit int64
+}
+
+func (e *LimitError) Error() string { return fmt.Sprintf("more than %d %s", e.Limit, e.What) }
+
+// ErrCut says that the input ends early. The records read until then are good.
+var ErrCut = errors.New("the input ends early")
+
+// A CorruptError says that part of the input is lost, so that no number from it can be trusted.
+type CorruptError struct{ Reason string }
+
+func (e *CorruptError) Error() string { return e.Reason }
+
+// Corrupt returns a CorruptError.
+func Corrupt(format string, args ...any) error {
+	return &CorruptError{Reason: fmt.Sprintf(format, args...)}
+}
+
+// ErrNotTrace says that the input is well formed, but holds something else.
+var ErrNotTrace = errors.New("not a trace")

@@ -1,0 +1,149 @@
+// Package trace holds the compact records that every reader yields, so that
+// the table, the findings and the summary are each written once.
+package trace
+
+import "iter"
+
+// Kind says what a record measures.
+type Kind uint8
+
+// The kinds of record.
+const (
+	Operator         Kind = iota // host: an operator, or any event of a trace without categories
+	Annotation                   // host: a range that the program named
+	Launch                       // host: a call into the device's runtime or driver
+	Overhead                     // host: the profiler's own work
+	Kernel                       // device
+	Copy                         // device
+	Memset                       // device
+	Sync                         // device: a wait, which PyTorch counts as device time
+	NestingOp                    // device: a TPU op, whose ID is the time of the ops inside it
+	DeviceAnnotation             // device: an Annotation mirrored on a stream
+	HostMemory                   // instant: ID is a number of bytes
+	DeviceMemory                 // instant: ID is a number of bytes
+	Begin                        // half of a range, until it is paired
+	End                          // the other half
+)
+
+// MaxTime bounds times and durations, so that a start plus a duration fits in an int64.
+const MaxTime = 1<<62 - 1
+
+// A Record is one event. Times are nanoseconds. It holds no pointer, so the
+// garbage collector never scans the millions that a trace has.
+type Record struct {
+	Start       int64
+	Dur         int64
+	ID          int64  // Kineto's "External id": the operator that this is or belongs to
+	Correlation int64  // ties a launch to its device work
+	Name        uint32 // index into Trace.Names
+	place       uint32 // track<<8 | kind
+}
+
+// maxTracks is what fits in Record.place.
+const maxTracks = 1 << 24
+
+// Place sets the record's kind and its index into Trace.Tracks.
+func (r *Record) Place(kind Kind, track uint32) { r.place = track<<8 | uint32(kind) }
+
+// Kind returns what the record measures.
+func (r *Record) Kind() Kind { return Kind(r.place) }
+
+// Track returns the record's index into Trace.Tracks.
+func (r *Record) Track() uint32 { return r.place >> 8 }
+
+// End returns the time at which the record ends.
+func (r *Record) End() int64 { return r.Start + r.Dur }
+
+// Self returns a device record's duration less that of the work nested in it.
+func (r *Record) Self() int64 {
+	if r.Kind() == NestingOp {
+		return r.Dur - r.ID
+	}
+	return r.Dur
+}
+
+// Occupies reports whether the record keeps a device busy, as opposed to waiting or labelling.
+func (r *Record) Occupies() bool {
+	k := r.Kind()
+	return k == Kernel || k == Copy || k == Memset || k == NestingOp
+}
+
+// A Ref is the position of a record in a List. Refs grow in file order.
+type Ref uint32
+
+const (
+	chunkBits = 11
+	chunkSize = 1 << chunkBits
+)
+
+// A List holds records in chunks, so that growing it and joining the lists of
+// several cores copies nothing.
+type List struct {
+	chunks   [][]Record
+	count    int
+	negative int
+
+	byCorrelation bool
+}
+
+// Add appends a record. A negative duration is counted, and stored as 0.
+func (l *List) Add(r Record) {
+	if r.Dur < 0 {
+		r.Dur = 0
+		l.negative++
+	}
+	last := len(l.chunks) - 1
+	if last < 0 || len(l.chunks[last]) == chunkSize {
+		l.chunks = append(l.chunks, make([]Record, 0, chunkSize))
+		last++
+	}
+	l.chunks[last] = append(l.chunks[last], r)
+	l.count++
+}
+
+// Join moves the records of other to the end of l.
+func (l *List) Join(other *List) {
+	l.chunks = append(l.chunks, other.chunks...)
+	l.count += other.count
+	l.negative += other.negative
+	*other = List{}
+}
+
+// Len returns the number of records.
+func (l *List) Len() int { return l.count }
+
+// Negative returns how many records came with a negative duration.
+func (l *List) Negative() int { return l.negative }
+
+// At returns the record at ref.
+func (l *List) At(ref Ref) *Record { return &l.chunks[ref>>chunkBits][ref&(chunkSize-1)] }
+
+// All yields the records in file order.
+func (l *List) All() iter.Seq2[Ref, *Record] {
+	return func(yield func(Ref, *Record) bool) {
+		for c, chunk := range l.chunks {
+			for i := range chunk {
+				if !yield(Ref(c<<chunkBits|i), &chunk[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Drain yields the records in file order and empties the list, freeing each
+// chunk as it goes so that moving records does not double their memory.
+func (l *List) Drain() iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		chunks := l.chunks
+		*l = List{}
+		for c := range chunks {
+			for _, r := range chunks[c] {
+				if !yield(r) {
+					return
+				}
+			}
+			chunks[c] = nil
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package trace
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// A Trace is everything that a reader keeps of its input.
+type Trace struct {
+	Format string
+	Header Header
+	Events
+
+	Names  []string
+	Tracks []Track
+
+	Damage  Damage // the first invalid JSON that was read past
+	Untimed bool   // dispatches were counted, but their times are missing or useless
+
+	Limits  Limits
+	mu      sync.Mutex // guards interning, which the cores of one scan share
+	names   map[string]uint32
+	tracks  map[[2]string]uint32
+	ranks   map[string]uint32
+	nameMem int64
+}
+
+// Events are the records of a trace, or of a part of one.
+type Events struct {
+	Operators List // Operator, Annotation
+	Launches  List // Launch, Overhead
+	Device    List // Kernel to DeviceAnnotation
+	Memory    List // HostMemory, DeviceMemory
+	Unplaced  List // events whose meaning depends on their track's name; see Place
+	Frames    int  // Python frames, which are counted but not kept
+}
+
+// Join moves the records of other to the end of e.
+func (e *Events) Join(other *Events) {
+	e.Operators.Join(&other.Operators)
+	e.Launches.Join(&other.Launches)
+	e.Device.Join(&other.Device)
+	e.Memory.Join(&other.Memory)
+	e.Unplaced.Join(&other.Unplaced)
+	e.Frames += other.Frames
+}
+
+// Len returns the number of records held.
+func (e *Events) Len() int {
+	return e.Operators.Len() + e.Launches.Len() + e.Device.Len() + e.Memory.Len() + e.Unplaced.Len()
+}
+
+// Header is what a trace says about itself.
+type Header struct {
+	Kineto        bool     // it has keys that only Kineto writes
+	Devices       []string // product names
+	Rank          *int
+	WorldSize     int
+	Host          string
+	ProfileMemory bool
+	BaseTime      int64 // Unix nanoseconds at which the records' clock reads 0
+}
+
+// A Track is a host thread or a device stream.
+type Track struct {
+	Process, Thread string
+	// Rank numbers the "[...]" prefixes of Process in a merged file from 1, and is 0 without one.
+	Rank uint32
+	// ProcessName and ThreadName are labels, where the trace gives any.
+	ProcessName, ThreadName string
+}
+
+// IsMain reports whether the track is its process's first thread.
+func (t Track) IsMain() bool {
+	_, pid := splitRank(t.Process)
+	return pid == t.Thread
+}
+
+func splitRank(process string) (prefix, pid string) {
+	if end := strings.IndexByte(process, ']'); end > 0 && process[0] == '[' {
+		return process[:end+1], strings.TrimSpace(process[end+1:])
+	}
+	return "", process
+}
+
+// Damage locates invalid JSON. The zero value is none.
+type Damage struct {
+	Offset int64
+	Kind   string
+}
+
+// New returns an empty trace that enforces limits.
+func New(limits Limits) *Trace {
+	return &Trace{
+		Limits: limits.OrDefaults(),
+		names:  map[string]uint32{}, tracks: map[[2]string]uint32{}, ranks: map[string]uint32{},
+	}
+}
+
+// InternName returns the index of name, demangled and made valid UTF-8. It is safe for concurrent use.
+func (t *Trace) InternName(name string) (uint32, error) {
+	name = strings.ToValidUTF8(demangled(name), "\uFFFD")
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id, ok := t.names[name]
+	if !ok {
+		if len(t.Names) >= t.Limits.Names {
+			return 0, t.Limits.NamesError()
+		}
+		id = uint32(len(t.Names))
+		t.names[name] = id
+		t.Names = append(t.Names, name)
+		t.nameMem += nameCost + nameCopies*int64(len(name))
+	}
+	return id, t.Limits.checkMemory(t.nameMem)
+}
+
+// InternTrack returns the index of a thread or stream. It is safe for concurrent use.
+func (t *Trace) InternTrack(process, thread string) (uint32, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := [2]string{process, thread}
+	id, ok := t.tracks[key]
+	if ok {
+		return id, nil
+	}
+	if len(t.Tracks) >= min(t.Limits.Names, maxTracks) {
+		return 0, t.Limits.NamesError()
+	}
+	track := Track{Process: process, Thread: thread}
+	if prefix, _ := splitRank(process); prefix != "" {
+		if t.ranks[prefix] == 0 {
+			t.ranks[prefix] = uint32(len(t.ranks) + 1)
+		}
+		track.Rank = t.ranks[prefix]
+	}
+	id = uint32(len(t.Tracks))
+	t.tracks[key] = id
+	t.Tracks = append(t.Tracks, track)
+	t.nameMem += nameCost + int64(len(process)+len(thread))
+	return id, t.Limits.checkMemory(t.nameMem)
+}
+
+// CheckEvents returns an error if holding n records would pass a limit. It is safe for concurrent use.
+func (t *Trace) CheckEvents(n int) error {
+	if n > t.Limits.Events {
+		return &LimitError{What: "events", Flag: "--max-events", Limit: int64(t.Limits.Events)}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.Limits.checkMemory(t.nameMem + int64(n)*eventCost)
+}
+
+// Rank returns the rank, within a merged file, of the record's process.
+func (t *Trace) Rank(r *Record) uint32 { return t.Tracks[r.Track()].Rank }
+
+func demangled(name string) (result string) {
+	const longest = 1 << 13 // the demangler recurses, and a stack overflow cannot be recovered
+	if !strings.HasPrefix(name, "_Z") || len(name) > longest {
+		return name
+	}
+	defer func() {
+		if recover() != nil {
+			result = name
+		}
+	}()
+	// Substitutions can expand exponentially; MaxLength takes a power of two.
+	if plain, err := demangle.ToString(strings.TrimSuffix(name, ".kd"), demangle.MaxLength(16)); err == nil {
+		return plain
+	}
+	return name
+}
