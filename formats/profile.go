@@ -10,6 +10,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/internal/naming"
 	"github.com/aftertrace/aftertrace/internal/safe"
+	"github.com/aftertrace/aftertrace/internal/sniff"
 	"github.com/aftertrace/aftertrace/internal/tally"
 	"github.com/aftertrace/aftertrace/internal/trace"
 )
@@ -45,24 +46,13 @@ func (r reading) profile(name naming.Name, opts Options) (*Profile, error) {
 	t, cut := r.trace, errors.Is(r.err, trace.ErrCut)
 	table := &Table{Schema: 1, Format: t.Format, Findings: []Finding{}, Rows: []Row{}}
 	p := &Profile{Table: table, Origin: origin(t, name), err: r.err}
-	switch {
-	case r.err != nil && !cut:
-		f, ok := refusal(r.err, r.format)
-		if !ok {
-			return nil, r.err
-		}
-		table.Findings = append(table.Findings, f)
+	if f, err := r.unreadable(p.Origin.Producer); err != nil {
+		return nil, err
+	} else if f != nil {
+		table.Findings = append(table.Findings, *f)
 		return p, nil
-	case !cut && t.Len()+t.Frames == 0:
-		what := "The trace has no timed events"
-		if t.Format == workloadFormat {
-			what = "The workload folder holds no results"
-		} else if t.Format == "empty" {
-			what = "The file is empty"
-		}
-		table.Findings = append(table.Findings, emptyFinding(what, strings.HasPrefix(p.Origin.Producer, "rocprof")))
-		return p, nil
-	case cut:
+	}
+	if cut {
 		table.Findings = append(table.Findings, truncatedFinding(t))
 	}
 	if t.Damage.Kind != "" {
@@ -83,6 +73,26 @@ func (r reading) profile(name naming.Name, opts Options) (*Profile, error) {
 	table.fill(result.Rows, t.Header.ProfileMemory || t.Memory.Len() > 0)
 	p.trace, p.unowned = t, result.Unowned
 	return p, nil
+}
+
+// unreadable returns the reason why the trace gives no numbers, if so. The error is one for which the trace is not to blame.
+func (r reading) unreadable(producer string) (*Finding, error) {
+	switch {
+	case errors.Is(r.err, trace.ErrCut), r.err == nil && r.events > 0:
+		return nil, nil
+	case r.err != nil:
+		if f, ok := refusal(r.err, r.format); ok {
+			return &f, nil
+		}
+		return nil, r.err
+	}
+	what := "The trace has no timed events"
+	if r.trace.Format == workloadFormat {
+		what = "The workload folder holds no results"
+	} else if r.format == sniff.Blank {
+		what = "The file is empty"
+	}
+	return new(emptyFinding(what, strings.HasPrefix(producer, "rocprof"))), nil
 }
 
 func origin(t *trace.Trace, name naming.Name) Origin {

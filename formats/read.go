@@ -54,11 +54,16 @@ func Read(ctx context.Context, name string, src io.Reader, opts Options) (*Profi
 
 // ReadFolder reads a workload folder of ROCm Compute Profiler, given its files by their path in the folder.
 func ReadFolder(ctx context.Context, files map[string]*io.SectionReader, opts Options) (*Profile, error) {
+	return loadFolder(ctx, files, opts).profile(naming.Name{Producer: workloadFormat, Role: naming.Worker}, opts)
+}
+
+// loadFolder returns the best pass of a workload.
+func loadFolder(ctx context.Context, files map[string]*io.SectionReader, opts Options) reading {
 	best := reading{trace: trace.New(trace.Limits(opts.Limits)), format: sniff.RocprofCSV}
 	for _, name := range rocprof.Results(slices.Collect(maps.Keys(files))) {
 		pass := load(ctx, files[name], opts)
 		if _, traceAtFault := refusal(pass.err, pass.format); pass.err != nil && !traceAtFault && !errors.Is(pass.err, trace.ErrCut) {
-			return nil, pass.err
+			return pass
 		}
 		if pass.worth() > best.worth() {
 			best = pass
@@ -68,7 +73,7 @@ func ReadFolder(ctx context.Context, files map[string]*io.SectionReader, opts Op
 		}
 	}
 	best.trace.Format = workloadFormat
-	return best.profile(naming.Name{Producer: workloadFormat, Role: naming.Worker}, opts)
+	return best
 }
 
 const workloadFormat = "rocprof-compute"
@@ -78,6 +83,7 @@ type reading struct {
 	trace      *trace.Trace
 	format     sniff.Format
 	compressed bool
+	events     int // those that were read, whether or not the trace holds them
 	err        error
 }
 
@@ -97,6 +103,14 @@ func (r reading) worth() int {
 }
 
 func load(ctx context.Context, src io.Reader, opts Options) reading {
+	return loadWith(ctx, src, opts, func(content *sniff.Content, t *trace.Trace) (int, error) {
+		err := chrometrace.Read(content, t, chrometrace.Options{File: content.File, Cores: opts.cores()})
+		return t.Len() + t.Frames, err
+	})
+}
+
+// loadWith is load with a choice of how to read a Chrome trace.
+func loadWith(ctx context.Context, src io.Reader, opts Options, chrome func(*sniff.Content, *trace.Trace) (events int, err error)) reading {
 	t := trace.New(trace.Limits(opts.Limits))
 	content := sniff.Open(ctx, src, t.Limits)
 	defer content.Close()
@@ -107,10 +121,10 @@ func load(ctx context.Context, src io.Reader, opts Options) reading {
 	t.Format = string(r.format)
 	switch r.format {
 	case sniff.Chrome, sniff.OtherJSON:
-		r.err = chrometrace.Read(content, t, chrometrace.Options{File: content.File, Cores: opts.cores()})
+		r.events, r.err = chrome(content, t)
 		// The key that marks a trace can come late, so other JSON is tried too.
 		_, corrupt := errors.AsType[*trace.CorruptError](r.err)
-		if r.format == sniff.OtherJSON && t.Len()+t.Frames == 0 && (corrupt || t.Damage.Kind != "") {
+		if r.format == sniff.OtherJSON && r.events == 0 && (corrupt || t.Damage.Kind != "") {
 			r.err = trace.ErrNotTrace
 		}
 	case sniff.RocprofJSON:
@@ -133,6 +147,7 @@ func load(ctx context.Context, src io.Reader, opts Options) reading {
 			t.Format = string(sniff.OtherJSON)
 		}
 	}
+	r.events = max(r.events, t.Len()+t.Frames)
 	t.Damage.Offset += content.Skipped
 	return r
 }

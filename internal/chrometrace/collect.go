@@ -61,7 +61,7 @@ func (c *collector) collect() error {
 		}
 	case metadata:
 		return c.label()
-	case ignored, launchFlow:
+	case noEvent, ignored, wholeSpan, launchFlow:
 	}
 	return nil
 }

@@ -86,7 +86,9 @@ type class struct {
 type role uint8
 
 const (
-	ignored     role = iota // counters, the profiler's own span and the like
+	noEvent     role = iota // an object without a phase, such as the one that ends JAX's array
+	ignored                 // counters, other flows and the like
+	wholeSpan               // the profiler's own, from its start to its stop
 	pythonFrame             // counted, not kept
 	launchFlow              // the arrow from a launch to its device work
 	operator
@@ -99,6 +101,8 @@ const (
 
 func classify(ph, cat []byte) class {
 	switch string(ph) {
+	case "":
+		return class{role: noEvent}
 	case "X":
 		return classifyRange(cat)
 	case "B":
@@ -114,7 +118,7 @@ func classify(ph, cat []byte) class {
 			return class{role: launchFlow}
 		}
 	}
-	return class{}
+	return class{role: ignored}
 }
 
 func classifyRange(cat []byte) class {
@@ -140,13 +144,14 @@ func classifyRange(cat []byte) class {
 	case "gpu_user_annotation":
 		return class{device, trace.DeviceAnnotation}
 	case "Trace":
-		return class{}
+		return class{role: wholeSpan}
 	}
 	return class{unplaced, trace.Operator}
 }
 
 // An event is where the fields of one event stand in the scanner's window. A
-// field that is absent has the zero span.
+// field that is absent has the zero span. The phase and the category may have
+// none although they are present: ask the class.
 type event struct {
 	class
 	fields [fieldCount]jsonscan.Span

@@ -58,7 +58,7 @@ func Read(in io.Reader, t *trace.Trace, opts Options) error {
 
 // interpret decides whose trace this is, and with that what its events without a Kineto category mean.
 func interpret(t *trace.Trace) {
-	if t.Operators.Len()+t.Launches.Len() > 0 || t.Header.Kineto && (t.Unplaced.Len() == 0 || t.Device.Len()+t.Frames > 0) {
+	if t.Operators.Len()+t.Launches.Len() > 0 || t.Header.Kineto && (t.Unplaced.Len() == 0 || t.Device.Len() > 0) {
 		t.Format, t.Unplaced = "kineto", trace.List{}
 		return
 	}

@@ -1,0 +1,96 @@
+package formats
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/aftertrace/aftertrace/internal/chrometrace"
+	"github.com/aftertrace/aftertrace/internal/excerpt"
+	"github.com/aftertrace/aftertrace/internal/sniff"
+	"github.com/aftertrace/aftertrace/internal/trace"
+)
+
+// SlimOptions choose what Slim keeps. The zero value keeps all but the Python frames.
+// An event is kept if it starts within both the steps and the range of time.
+type SlimOptions struct {
+	Limits Limits
+	// Steps is a range such as "3", "2-5" or "2-", counted from 0 in order of start.
+	// Device work goes with the step that launched it, whenever it ran.
+	Steps string
+	// From and To are measured from the trace's first event. A To of 0 means no end.
+	From, To time.Duration
+}
+
+// An UnreadableError says that a trace gives no numbers, so that there is nothing to copy.
+type UnreadableError struct {
+	Finding Finding
+}
+
+func (e *UnreadableError) Error() string { return e.Finding.Code + ": " + e.Finding.Message }
+
+// ErrTruncated says that a trace is cut short. Its copy is valid all the same, and holds its whole events.
+var ErrTruncated = errors.New("the trace is cut short, and the copy holds only its whole events")
+
+// Slim writes a copy of a trace for Perfetto: strictly valid JSON in the Trace
+// Event Format, without Python frames. A Chrome trace keeps its header and its
+// events' arguments, and is streamed in a few passes. Other formats are held in
+// memory, as for Read, and keep the events that their table counts.
+//
+// Nothing is written if the error is an *UnreadableError, or is about opts.
+func Slim(ctx context.Context, dst io.Writer, src *io.SectionReader, opts SlimOptions) error {
+	filter, err := excerpt.New(opts.Steps, opts.From, opts.To)
+	if err != nil {
+		return err
+	}
+	slimmer := &chrometrace.Slimmer{Filter: filter}
+	r := loadWith(ctx, src, Options{Limits: opts.Limits}, func(content *sniff.Content, t *trace.Trace) (int, error) {
+		return slimmer.Survey(content, t)
+	})
+	if r.format != sniff.Chrome && r.format != sniff.OtherJSON {
+		return r.slim(func() error { return chrometrace.Write(dst, r.trace, filter) })
+	}
+	return r.slim(func() error {
+		pass := func(read func(io.Reader) error) error {
+			content := sniff.Open(ctx, src, r.trace.Limits)
+			defer content.Close()
+			content.Overlap()
+			return read(content)
+		}
+		err := filter.Settle()
+		if err == nil && filter.BySteps() {
+			err = pass(slimmer.Link)
+		}
+		if err == nil && filter.ByTime() {
+			err = pass(slimmer.Probe)
+		}
+		if err != nil {
+			return err
+		}
+		return pass(func(in io.Reader) error { return slimmer.Copy(dst, in) })
+	})
+}
+
+// SlimFolder is Slim for a workload folder of ROCm Compute Profiler, given its files by their path in the folder.
+func SlimFolder(ctx context.Context, dst io.Writer, files map[string]*io.SectionReader, opts SlimOptions) error {
+	filter, err := excerpt.New(opts.Steps, opts.From, opts.To)
+	if err != nil {
+		return err
+	}
+	r := loadFolder(ctx, files, Options{Limits: opts.Limits})
+	return r.slim(func() error { return chrometrace.Write(dst, r.trace, filter) })
+}
+
+// slim calls write if the trace is readable.
+func (r reading) slim(write func() error) error {
+	if f, err := r.unreadable(r.trace.Format); err != nil {
+		return err
+	} else if f != nil {
+		return &UnreadableError{Finding: *f}
+	}
+	if err := write(); err != nil || r.err == nil {
+		return err
+	}
+	return ErrTruncated
+}
