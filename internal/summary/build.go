@@ -2,7 +2,6 @@ package summary
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -44,7 +43,7 @@ func Build(in Input) *Summary {
 	s.Kernels = kernels
 	s.Activity, s.Devices = measureDevices(t, communicates)
 	s.Steps, s.StepSeries = measureSteps(t, &all)
-	if !t.Untimed && all.start <= all.end {
+	if !t.Untimed && !all.empty() {
 		s.Start, s.End = t.Header.BaseTime+all.start, t.Header.BaseTime+all.end
 	}
 	s.settle()
@@ -81,51 +80,4 @@ func (w *Work) settle() {
 	slices.SortStableFunc(w.Operators, func(a, b Operator) int {
 		return cmp.Or(cmp.Compare(b.SelfDevice, a.SelfDevice), cmp.Compare(b.SelfCPU, a.SelfCPU), strings.Compare(a.Name, b.Name))
 	})
-}
-
-// A window encloses some records. It is empty while start is above end.
-type window struct{ start, end int64 }
-
-func emptyWindow() window { return window{math.MaxInt64, math.MinInt64} }
-
-// include widens the window. Early Kineto wrote some events at time 0, which would stretch it back to 1970.
-func (w *window) include(r *trace.Record) {
-	if r.Start != 0 || r.Dur != 0 {
-		w.start, w.end = min(w.start, r.Start), max(w.end, r.End())
-	}
-}
-
-func (w window) length() int64 {
-	if w.start > w.end {
-		return 0
-	}
-	return w.end - w.start
-}
-
-// An index keeps values by key, in the order of their first use.
-type index[K comparable, V any] struct {
-	positions map[K]int
-	values    []V
-}
-
-// at returns the value of key, which is valid until the next call.
-func (x *index[K, V]) at(key K) *V {
-	i, ok := x.positions[key]
-	if !ok {
-		if x.positions == nil {
-			x.positions = map[K]int{}
-		}
-		i = len(x.values)
-		x.positions[key] = i
-		x.values = append(x.values, *new(V))
-	}
-	return &x.values[i]
-}
-
-// all returns the values, and never nil.
-func (x *index[K, V]) all() []V {
-	if x.values == nil {
-		return []V{}
-	}
-	return x.values
 }

@@ -39,7 +39,7 @@ var builtinRules = []builtinRule{
 	rule(Sampling, `sampling sampler sample_ top_k top_p topk topp_ min_p_ multinomial gumbel penalt logprob`),
 	rule(Attention, `attention attn fmha flash_fwd flash_bwd flash:: flashmla sdpa _mla ^mla_ ::mla_ batchprefill batchdecode
 		mergestate merge_state reshape_and_cache concat_and_cache kvcache kv_cache kv_indices kv_buffer page_indices
-		^reduce_segments ^_fwd_kernel ^_fwd_grouped_kernel ^bwd_kernel_d ^pa_ ::pa_ kernel_mha`),
+		^reduce_segments ^_fwd_kernel ^_fwd_grouped_kernel ^bwd_kernel_d ^bwd_kernel_fuse ^pa_ ::pa_ kernel_mha`),
 	rule(Normalisation, `rms_norm rmsnorm layer_norm layernorm batch_norm batchnorm group_norm groupnorm instance_norm l2norm
 		::bn_ ^bn_ ln_fwd ln_bwd rowwisemoments gammabeta cucomputegrad cucomputepartgrad`),
 	rule(GEMM, `gemm gemv matmul cijk_ nvjet xmma cublas splitk marlin machete scaled_mm ^triton_tem_ ^triton_mm ^bmm_ ^dot.
@@ -53,11 +53,14 @@ var builtinRules = []builtinRule{
 		^rope quant multi_tensor_apply reduce_kernel dropout gather_kernel indexselect subtensorop optensor fusion ^wrapped_`),
 }
 
+// lookalikes removes words that only contain a rule's word: FBGEMM is a library of embeddings, and upsampling picks no token.
+var lookalikes = strings.NewReplacer("fbgemm", "", "upsampl", "", "downsampl", "", "grid_sampl", "")
+
 // builtinCategory tries the function's own name before its template arguments and
 // parameters, which name much that a kernel does not do, yet are all that tells one generic wrapper from another.
 func builtinCategory(name string, serving bool) string {
 	const longest = 2048
-	whole := strings.ToLower(name[:min(len(name), longest)])
+	whole := lookalikes.Replace(strings.ToLower(name[:min(len(name), longest)]))
 	for _, text := range []string{functionName(whole), whole} {
 		for _, rule := range builtinRules {
 			if (serving || !rule.serving) && rule.matches(text) {

@@ -148,3 +148,11 @@ func Decode(data []byte) (*Summary, error) {
 func (s *Summary) Has(code string) bool {
 	return slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Code == code })
 }
+
+// Category returns the category of this name, which is empty if no kernel is in it.
+func (w *Work) Category(name string) Category {
+	if i := slices.IndexFunc(w.Categories, func(c Category) bool { return c.Name == name }); i >= 0 {
+		return w.Categories[i]
+	}
+	return Category{Name: name}
+}

@@ -1,0 +1,148 @@
+package report
+
+import "fmt"
+
+// A document is a report before it takes a format. Its fields are exported for the page's template.
+type document struct {
+	Title string
+	Parts []part
+}
+
+// A part is one run, one diff, or the list of runs.
+type part struct {
+	Kicker   string // what kind of part it is
+	Title    string
+	Details  []string
+	Notes    []note
+	Figures  []figure
+	Sections []section
+}
+
+// The levels of a note.
+const (
+	problem = "problem" // the numbers are missing or may mislead
+	caution = "caution"
+	insight = "insight"
+)
+
+type note struct{ Level, Lead, Text string }
+
+// A figure is a headline number.
+type figure struct{ Label, Value, Detail, Tone string }
+
+// A section has a table or a picture, or both. Only the page shows pictures.
+type section struct {
+	Title    string
+	Stack    []shape
+	Timeline *timeline
+	Chart    *chart
+	Table    *table
+	Footnote string
+}
+
+type table struct {
+	Columns []column
+	Rows    [][]cell
+	Omitted int
+	// Long marks a list that the page lets the reader filter and scroll.
+	Long bool
+}
+
+// The kinds of column.
+const (
+	words   = "words"
+	number  = "number"
+	code    = "code"    // a name from a trace, which may be very long
+	picture = "picture" // on the page only
+)
+
+type column struct{ Heading, Kind string }
+
+type cell struct {
+	Text   string
+	Value  string // what a number sorts by
+	Tone   string // "worse", "better" or "", for the page
+	Swatch string // the class of a colour to show before the text
+	Link   string // the id of a part
+	Shapes []shape
+}
+
+// A shape is a rectangle. Its measures are percentages of its picture.
+type shape struct {
+	Class, Title        string
+	X, Y, Width, Height float64
+}
+
+// newTable lists the first limit items, or all if limit is negative.
+func newTable[T any](items []T, limit int, fields ...field[T]) *table {
+	t := &table{}
+	if limit >= 0 && len(items) > limit {
+		items, t.Omitted = items[:limit], len(items)-limit
+	}
+	t.Rows = make([][]cell, len(items))
+	for _, f := range fields {
+		if f.cell == nil {
+			continue
+		}
+		t.Columns = append(t.Columns, column{f.heading, f.kind})
+		for i, item := range items {
+			t.Rows[i] = append(t.Rows[i], f.cell(item))
+		}
+	}
+	return t
+}
+
+// A field is a column, and how to fill it.
+type field[T any] struct {
+	heading, kind string
+	cell          func(T) cell
+}
+
+// when leaves the column out unless it is wanted.
+func (f field[T]) when(wanted bool) field[T] {
+	if !wanted {
+		f.cell = nil
+	}
+	return f
+}
+
+func textField[T any](heading, kind string, text func(T) string) field[T] {
+	return field[T]{heading, kind, func(item T) cell { return cell{Text: text(item)} }}
+}
+
+func numberField[T any](heading string, format func(int64) string, value func(T) int64) field[T] {
+	return field[T]{heading, number, func(item T) cell { return cell{Text: format(value(item)), Value: fmt.Sprint(value(item))} }}
+}
+
+func timeField[T any](heading string, ns func(T) int64) field[T] {
+	return numberField(heading, duration, ns)
+}
+
+func shareField[T any](whole int64, ns func(T) int64) field[T] {
+	return numberField("Share", func(part int64) string { return share(part, whole) }, ns)
+}
+
+func categoryField[T any](name func(T) string) field[T] {
+	return field[T]{"Category", words, func(item T) cell { return cell{Text: categoryLabel(name(item)), Swatch: categoryClass(name(item))} }}
+}
+
+// plain returns the columns that text can show, by index, with the long names last so that the rest lines up.
+func (t *table) plain() (order []int) {
+	var names []int
+	for i, c := range t.Columns {
+		if c.Kind == code {
+			names = append(names, i)
+		} else if c.Kind != picture {
+			order = append(order, i)
+		}
+	}
+	return append(order, names...)
+}
+
+// Rest says what a table leaves out, if anything.
+func (t *table) Rest() string {
+	if t.Omitted == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s more: --row-limit -1 lists all.", count(int64(t.Omitted)))
+}

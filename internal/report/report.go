@@ -1,0 +1,94 @@
+// Package report shows summaries and their differences as text, Markdown, JSON and HTML.
+//
+// A run or a diff is first laid out as a document, which holds plain,
+// untrusted text. Each format then escapes all of it in its own way.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/aftertrace/aftertrace/internal/safe"
+	"github.com/aftertrace/aftertrace/internal/summary"
+)
+
+// A Format is a form of output.
+type Format string
+
+// The formats.
+const (
+	Text     Format = "text"
+	Markdown Format = "markdown"
+	JSON     Format = "json"
+	HTML     Format = "html"
+)
+
+// ParseFormat returns the format of this name.
+func ParseFormat(name string) (Format, error) {
+	switch f := Format(name); f {
+	case Text, Markdown, JSON, HTML:
+		return f, nil
+	case "md":
+		return Markdown, nil
+	}
+	return "", fmt.Errorf("unknown format %q: use text, markdown, json or html", name)
+}
+
+// Options say how to write a report.
+type Options struct {
+	Format Format
+	// Rows limits the lists of kernels and operators, but not in JSON. It is negative for all, and 0 for the format's default.
+	Rows int
+}
+
+const (
+	textRows = 15
+	// pageRows keeps a page usable, and cheap to make, for a trace in which every kernel has its own name.
+	pageRows = 2000
+)
+
+func (o Options) rows() int {
+	if o.Format == HTML {
+		return cmp.Or(o.Rows, pageRows)
+	}
+	return cmp.Or(o.Rows, textRows)
+}
+
+// WriteRuns writes the report of one run or several.
+func WriteRuns(w io.Writer, runs []*summary.Run, opts Options) error {
+	switch {
+	case opts.Format != JSON:
+		return write(w, runsDocument(runs, opts.rows()), opts.Format)
+	case len(runs) == 1:
+		return safe.WriteJSON(w, runs[0])
+	}
+	return safe.WriteJSON(w, struct {
+		Schema int            `json:"schema"`
+		Runs   []*summary.Run `json:"runs"`
+	}{summary.Schema, runs})
+}
+
+// WriteDiff writes the report of a diff.
+func WriteDiff(w io.Writer, d *summary.Diff, opts Options) error {
+	if opts.Format == JSON {
+		return safe.WriteJSON(w, d)
+	}
+	return write(w, diffDocument(d, opts.rows()), opts.Format)
+}
+
+// WritePage writes report.html, the page of one trace.
+func WritePage(w io.Writer, s *summary.Summary) error {
+	return WriteRuns(w, summary.Group([]*summary.Summary{s}), Options{Format: HTML})
+}
+
+func write(w io.Writer, doc document, format Format) error {
+	switch format {
+	case HTML:
+		return writeHTML(w, doc)
+	case Markdown:
+		return writeMarkdown(w, doc)
+	default:
+		return writeText(w, doc)
+	}
+}

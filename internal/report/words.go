@@ -1,0 +1,106 @@
+package report
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/aftertrace/aftertrace/internal/summary"
+)
+
+// duration has the units and the precision of PyTorch's table.
+func duration(ns int64) string {
+	switch n := float64(ns); {
+	case ns == 0:
+		return "0"
+	case math.Abs(n) >= 1e9:
+		return fmt.Sprintf("%.3f s", n/1e9)
+	case math.Abs(n) >= 1e6:
+		return fmt.Sprintf("%.3f ms", n/1e6)
+	default:
+		return fmt.Sprintf("%.3f µs", n/1e3)
+	}
+}
+
+func signedDuration(ns int64) string {
+	if ns > 0 {
+		return "+" + duration(ns)
+	}
+	return duration(ns)
+}
+
+func count(n int64) string { return humanize.Comma(n) }
+
+func plural[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return count(int64(n)) + " " + noun
+}
+
+// percent is 0 if there is no whole.
+func percent(part, whole int64) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return 100 * float64(part) / float64(whole)
+}
+
+func share(part, whole int64) string {
+	if whole <= 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", percent(part, whole))
+}
+
+var categoryLabels = map[string]string{
+	summary.GEMM: "GEMM", summary.Attention: "attention", summary.MoE: "MoE", summary.Communication: "communication",
+	summary.Normalisation: "normalisation", summary.Elementwise: "elementwise", summary.Sampling: "sampling",
+	summary.Copies: "copies", summary.Other: "other",
+}
+
+func categoryLabel(name string) string {
+	if label, ok := categoryLabels[name]; ok {
+		return label
+	}
+	return name
+}
+
+// categoryClass names a category's colour, which for a user's category is the same in every report.
+func categoryClass(name string) string {
+	if _, ok := categoryLabels[name]; ok {
+		return "c-" + name
+	}
+	const spareColours = 4
+	return fmt.Sprint("c-user", crc32.ChecksumIEEE([]byte(name))%spareColours)
+}
+
+func stepClass(kind string) string {
+	switch kind {
+	case "prefill", "decode", "mixed", "idle":
+		return "s-" + kind
+	}
+	return "s-step"
+}
+
+// list joins the first few items and counts the rest.
+func list(items []string) string {
+	const most = 6
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// shorten cuts the middle out of a long name, since kernels that begin alike often end differently.
+func shorten(name string, most int) string {
+	runes := []rune(name)
+	if len(runes) <= most {
+		return name
+	}
+	tail := most / 5
+	return string(runes[:most-tail-1]) + "…" + string(runes[len(runes)-tail:])
+}
