@@ -35,12 +35,10 @@ func diffDocument(d *summary.Diff, rows int) document {
 	if d.Per != summary.PerRun {
 		per = " per " + d.Per
 	}
-	for _, f := range []struct {
-		label string
-		summary.Change
-	}{{"Device time", d.Device}, {"Busy", d.Busy}, {"Span", d.Span}, {"Exposed communication", d.Exposed}, {"CPU time", d.CPU}} {
-		if f.BeforeTotal != 0 || f.AfterTotal != 0 {
-			p.Figures = append(p.Figures, figure{f.label, growth(f.Change), duration(f.Before) + " → " + duration(f.After) + per, tone(f.Delta)})
+	for _, c := range []*summary.Change{d.LikeForLike, &d.Device, &d.Busy, &d.Span, &d.Exposed, &d.CPU} {
+		if c != nil && (c.BeforeTotal != 0 || c.AfterTotal != 0) {
+			label := strings.ToUpper(c.Name[:1]) + c.Name[1:]
+			p.Figures = append(p.Figures, figure{label, growth(*c), duration(c.Before) + " → " + duration(c.After) + per, tone(c.Delta)})
 		}
 	}
 	if !d.Same() {
@@ -96,6 +94,9 @@ func verdict(d *summary.Diff) note {
 	if d.Per != summary.PerRun {
 		what += " per " + d.Per
 	}
+	if d.LikeForLike != nil && d.Device.BeforeTotal > 0 {
+		c, what = *d.LikeForLike, "Like for like, device time per step"
+	}
 	switch {
 	case c.Percent == nil:
 		n.Lead = what + " grew from nothing"
@@ -106,7 +107,7 @@ func verdict(d *summary.Diff) note {
 	default:
 		n.Lead = what + " is the same"
 	}
-	if len(d.Categories) > 0 {
+	if len(d.Categories) > 0 && d.LikeForLike == nil {
 		n.Text += fmt.Sprintf(" The category that changed most is %s.", categoryLabel(d.Categories[0].Name))
 	}
 	return n

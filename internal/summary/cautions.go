@@ -1,14 +1,6 @@
 package summary
 
-import (
-	"fmt"
-	"math"
-
-	"github.com/aftertrace/aftertrace/internal/steps"
-)
-
-// mixTolerance is how much the share of a kind of step may differ before the mean step is no longer the same work.
-const mixTolerance = 0.02
+import "fmt"
 
 // cautions lists the ways in which the runs of d are not alike.
 func cautions(d *Diff) []string {
@@ -28,8 +20,10 @@ func cautions(d *Diff) []string {
 		add("Times are not per step, because one side has no steps or launched most of its work outside them. " +
 			"Make sure that both profiles cover the same work.")
 	}
-	if d.Per == PerStep && mixDiffers(d) {
-		add("The mix of steps differs, so the mean step is not the same work on both sides. Compare the steps kind by kind.")
+	if d.LikeForLike != nil {
+		add("The mix of steps differs. The like-for-like figure and the steps by kind allow for that, and the other times do not.")
+	} else if d.Per == PerStep && mixDiffers(d) {
+		add("The runs have no kind of step in common, so a step is not the same work on both sides.")
 	}
 	switch {
 	case b.SelfDevice == 0 && a.SelfDevice == 0:
@@ -38,14 +32,4 @@ func cautions(d *Diff) []string {
 		add("Only one side has device time. Check that both profiles recorded the device.")
 	}
 	return list
-}
-
-func mixDiffers(d *Diff) bool {
-	for _, c := range d.Steps {
-		shift := float64(c.AfterCalls)/float64(d.After.Steps) - float64(c.BeforeCalls)/float64(d.Before.Steps)
-		if c.Name != string(steps.Idle) && math.Abs(shift) > mixTolerance {
-			return true
-		}
-	}
-	return false
 }

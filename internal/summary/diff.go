@@ -34,7 +34,10 @@ type Diff struct {
 	// Cautions are differences between the runs that may explain a change.
 	Cautions []string `json:"cautions"`
 
-	Device  Change `json:"device"` // what --fail-above judges
+	// LikeForLike is Device as it would be had both runs the same mix of steps. It is nil if they have.
+	LikeForLike *Change `json:"like_for_like,omitempty"`
+
+	Device  Change `json:"device"`
 	Busy    Change `json:"busy"`
 	Span    Change `json:"span"`
 	Exposed Change `json:"exposed_communication"`
@@ -101,7 +104,11 @@ func Compare(before, after *Run) *Diff {
 	for _, list := range []*[]Change{&d.Operators, &d.OperatorsCPU} {
 		*list = slices.DeleteFunc(*list, func(c Change) bool { return c.BeforeTotal == 0 && c.AfterTotal == 0 })
 	}
-	d.Steps, d.Cautions = stepChanges(before.Steps, after.Steps), cautions(d)
+	d.Steps = stepChanges(before.Steps, after.Steps)
+	if d.Per == PerStep && mixDiffers(d) {
+		d.LikeForLike = likeForLike(d)
+	}
+	d.Cautions = cautions(d)
 	return d
 }
 
@@ -110,9 +117,13 @@ func (d *Diff) Same() bool {
 	return len(d.Categories)+len(d.Kernels)+len(d.Operators)+len(d.OperatorsCPU) == 0 && d.Busy.Delta == 0 && d.Span.Delta == 0
 }
 
-// GrewBeyond reports whether device time grew by more than percent.
+// Judged returns the fairest measure of the change in device time.
+func (d *Diff) Judged() Change { return *cmp.Or(d.LikeForLike, &d.Device) }
+
+// GrewBeyond reports whether the Judged time grew by more than percent.
 func (d *Diff) GrewBeyond(percent float64) bool {
-	return d.Device.Percent == nil || *d.Device.Percent > percent
+	growth := d.Judged().Percent
+	return growth == nil || *growth > percent
 }
 
 func newSide(r *Run) Side {
@@ -126,12 +137,13 @@ func newSide(r *Run) Side {
 }
 
 // stepped reports whether the steps measure the run's length, which they do not if most work was launched outside them.
-func (s *Side) stepped() bool {
-	var inside int64
+func (s *Side) stepped() bool { return s.Steps > 0 && s.insideSteps() >= s.SelfDevice/2 }
+
+func (s *Side) insideSteps() (ns int64) {
 	for _, kind := range s.Run.Steps {
-		inside += kind.Device.Total
+		ns += kind.Device.Total
 	}
-	return s.Steps > 0 && inside >= s.SelfDevice/2
+	return ns
 }
 
 // lastingName names a step's annotation by its kind, because the batch sizes in its own name differ from run to run.
@@ -170,28 +182,6 @@ func changes[T any](d *Diff, list func(*Run) []T, toRow func(T) row) []Change {
 		return cmp.Or(cmp.Compare(max(b.Delta, -b.Delta), max(a.Delta, -a.Delta)), strings.Compare(a.Name, b.Name))
 	})
 	return changed
-}
-
-func stepChanges(before, after []Steps) []Change {
-	list := []Change{}
-	if len(before) == 0 || len(after) == 0 {
-		return list
-	}
-	for _, kind := range stepKinds {
-		b, a := stepsOf(before, kind), stepsOf(after, kind)
-		if b.Count > 0 || a.Count > 0 {
-			c := Change{Name: string(kind), BeforeCalls: b.Count, AfterCalls: a.Count, BeforeTotal: b.Device.Total, AfterTotal: a.Device.Total}
-			list = append(list, c.settle(max(b.Count, 1), max(a.Count, 1)))
-		}
-	}
-	return list
-}
-
-func stepsOf(all []Steps, kind steps.Kind) Steps {
-	if i := slices.IndexFunc(all, func(s Steps) bool { return s.Kind == string(kind) }); i >= 0 {
-		return all[i]
-	}
-	return Steps{}
 }
 
 // settle derives the rest of a change from its totals and calls, given each side's divisor.
