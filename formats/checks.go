@@ -126,7 +126,7 @@ func checkDurations(t *trace.Trace, work [][]trace.Ref) []Finding {
 		}
 		for i := 1; i < len(refs); i++ {
 			if r := t.Device.At(refs[i-1]); r.Kind() != trace.NestingOp && r.End()-slack > t.Device.At(refs[i]).End() {
-				if overruns++; worst == nil || r.Dur > worst.Dur {
+				if overruns++; worst == nil || r.Dur > worst.Dur || r.Dur == worst.Dur && t.Names[r.Name] < t.Names[worst.Name] {
 					worst = r
 				}
 			}

@@ -20,26 +20,22 @@ type label struct {
 	ofThread              bool
 }
 
-// A collector turns the events of one parser into records. Each core has its
-// own, with its own caches in front of the trace's shared tables.
+// A collector turns the events of one parser into records. Each core has its own.
 type collector struct {
 	*parser
-	trace *trace.Trace
-	part  *part
-	held  *atomic.Int64 // records of all cores, counted in batches
-	batch int
+	trace  *trace.Trace
+	part   *part
+	held   *atomic.Int64 // records of all cores, counted in batches
+	batch  int
+	misled bool // a wrong guess of where an event starts has added names or tracks to the trace
 
-	names     map[string]uint32 // by raw text
-	tracks    map[string]uint32 // by trackKey
-	trackKey  []byte            // of the last event: raw pid, a zero byte, raw tid
-	pidLength int
-	lastTrack uint32
+	caches
 }
 
 const batchSize = 1024
 
 func newCollector(p *parser, t *trace.Trace, held *atomic.Int64) *collector {
-	return &collector{parser: p, trace: t, held: held, names: map[string]uint32{}, tracks: map[string]uint32{}}
+	return &collector{parser: p, trace: t, held: held, caches: caches{names: map[string]cachedName{}, tracks: map[string]uint32{}}}
 }
 
 // collect records the parser's current event.
@@ -70,85 +66,48 @@ func (c *collector) add(list *trace.List) error {
 	if !c.has(fieldTs) && !c.has(fieldDur) {
 		return nil
 	}
-	r, kind := c.record()
+	// Filling the record in place saves copies that stall on its narrow fields.
+	r := list.Grow()
+	if err := c.record(r); err != nil {
+		return err
+	}
+	list.Settle(r)
+	return c.count()
+}
+
+// record fills a zero record with the current event.
+func (c *collector) record(r *trace.Record) error {
+	kind := c.kind
+	r.Start, _ = c.Nanoseconds(c.fields[fieldTs])
+	switch {
+	case c.role == instant:
+		r.ID, kind = c.Int(c.fields[argBytes]), trace.HostMemory
+		if c.Int(c.fields[argDeviceType]) != 0 {
+			kind = trace.DeviceMemory
+		}
+	case kind != trace.Begin && kind != trace.End:
+		var ok bool
+		if r.Dur, ok = c.Nanoseconds(c.fields[fieldDur]); !ok {
+			r.Dur = -1 // nan, nothing, or a negative number that wrapped around: all suspect
+		}
+		if c.role != unplaced {
+			r.ID = c.Int(c.fields[argExternalID])
+		}
+		if c.role == launch || c.role == device {
+			r.Correlation = c.Int(c.fields[argCorrelation])
+		}
+		// Exports with nanosecond times widen device annotations by 1 ns at each end.
+		if kind == trace.DeviceAnnotation && r.Dur >= 0 && bytes.ContainsAny(c.text(fieldTs), ".,") {
+			r.Start, r.Dur = r.Start+1, max(r.Dur-2, 0)
+		}
+	}
 	track, err := c.track()
 	if err != nil {
 		return err
 	}
 	r.Place(kind, track)
-	if r.Name, err = c.name(); err != nil {
-		return err
-	}
-	list.Add(r)
-	return c.count()
-}
-
-// record returns the times, ids and kind of the current event.
-func (p *parser) record() (r trace.Record, kind trace.Kind) {
-	kind = p.kind
-	r.Start, _ = jsonscan.Nanoseconds(p.text(fieldTs))
-	if p.role == instant {
-		r.ID, kind = jsonscan.Int(p.text(argBytes)), trace.HostMemory
-		if jsonscan.Int(p.text(argDeviceType)) != 0 {
-			kind = trace.DeviceMemory
-		}
-		return r, kind
-	}
-	if kind == trace.Begin || kind == trace.End {
-		return r, kind
-	}
-	var ok bool
-	if r.Dur, ok = jsonscan.Nanoseconds(p.text(fieldDur)); !ok {
-		r.Dur = -1 // nan, nothing, or a negative number that wrapped around: all suspect
-	}
-	if p.role == unplaced {
-		return r, kind
-	}
-	r.ID = jsonscan.Int(p.text(argExternalID))
-	if p.role != operator {
-		r.Correlation = jsonscan.Int(p.text(argCorrelation))
-	}
-	// Exports with nanosecond times widen device annotations by 1 ns at each end.
-	if kind == trace.DeviceAnnotation && r.Dur >= 0 && bytes.ContainsAny(p.text(fieldTs), ".,") {
-		r.Start, r.Dur = r.Start+1, max(r.Dur-2, 0)
-	}
-	return r, kind
-}
-
-func (c *collector) name() (uint32, error) {
-	raw := c.text(fieldName)
-	if id, ok := c.names[string(raw)]; ok {
-		return id, nil
-	}
-	id, err := c.trace.InternName(jsonscan.Text(raw))
-	if err == nil && len(c.names) < mostCached {
-		c.names[string(raw)] = id
-	}
-	return id, err
-}
-
-// mostCached bounds each core's caches; the trace's own tables are bounded by its limits.
-const mostCached = 1 << 16
-
-func (c *collector) track() (uint32, error) {
-	pid, tid := c.text(fieldPid), c.text(fieldTid)
-	if key := c.trackKey; len(key) > 0 && bytes.Equal(key[:c.pidLength], pid) && bytes.Equal(key[c.pidLength+1:], tid) {
-		return c.lastTrack, nil
-	}
-	c.trackKey, c.pidLength = append(append(append(c.trackKey[:0], pid...), 0), tid...), len(pid)
-	id, ok := c.tracks[string(c.trackKey)]
-	if !ok {
-		var err error
-		if id, err = c.trace.InternTrack(jsonscan.Text(pid), jsonscan.Text(tid)); err != nil {
-			c.trackKey = c.trackKey[:0]
-			return 0, err
-		}
-		if len(c.tracks) < mostCached {
-			c.tracks[string(c.trackKey)] = id
-		}
-	}
-	c.lastTrack = id
-	return id, nil
+	r.Name, err = c.name()
+	return err
 }
 
 func (c *collector) label() error {

@@ -76,7 +76,9 @@ func (c *copier) streamValue(w io.Writer, in jsonscan.Context) error {
 			if seen[key] {
 				return c.Skip(jsonscan.Context{})
 			}
-			seen[key] = true
+			if seen[key] = true; len(seen) > c.trace.Limits.Names {
+				clear(seen) // a repeat so far apart is not worth unbounded memory
+			}
 			return next(append(jsonscan.AppendQuoted(nil, key), ':'), jsonscan.Context{})
 		})
 	}
@@ -91,6 +93,9 @@ func (c *copier) copyEvent() error {
 		return err
 	}
 	if len(c.members) == 0 { // the fast path matched it, so it is valid and in the window
+		if c.compact() {
+			return c.out.event(c.buf)
+		}
 		c.parseMembers(false)
 	}
 	dst, inArgs := c.object.Open(c.buf[:0]), false
@@ -112,6 +117,41 @@ func (c *copier) copyEvent() error {
 	}
 	c.buf = c.object.Close(dst)
 	return c.out.event(c.buf)
+}
+
+// compact puts the valid event that comes next into buf without its white space,
+// and reports whether that is all that rewriting it would do.
+func (c *copier) compact() bool {
+	b, i := c.Window()
+	for _, span := range c.fields[fieldName:] {
+		if span.End != 0 && b[span.Start-1] != '"' && (b[span.Start] == '[' || b[span.Start] == '{') {
+			return false
+		}
+	}
+	dst := c.buf[:0]
+	for depth := 0; c.verbatim; i++ {
+		switch char := b[i]; char {
+		case ' ', '\t', '\r', '\n':
+			continue
+		case '"':
+			end := jsonscan.PlainEnd(b, i+1)
+			if b[end] != '"' {
+				return false // half of a surrogate pair is valid to some parsers only
+			}
+			dst, i = append(dst, b[i:end]...), end
+		case '{':
+			if depth++; depth > 1 && (depth > 2 || !bytes.HasSuffix(dst, []byte(`,"args":`)) && string(dst) != `{"args":`) {
+				return false // the shape does not vouch for its keys
+			}
+		case '}':
+			if depth--; depth == 0 {
+				c.buf = append(dst, '}')
+				return true
+			}
+		}
+		dst = append(dst, b[i])
+	}
+	return false
 }
 
 func (c *copier) keeps() (bool, error) {

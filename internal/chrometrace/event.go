@@ -154,7 +154,8 @@ func classifyRange(cat []byte) class {
 // none although they are present: ask the class.
 type event struct {
 	class
-	fields [fieldCount]jsonscan.Span
+	verbatim bool // its shape has no repeated key, and its times are not strings
+	fields   [fieldCount]jsonscan.Span
 }
 
 func (e *event) has(f field) bool { return e.fields[f].End != 0 }
@@ -227,7 +228,10 @@ func (p *parser) parseMembers(distrustName bool) (repeated uint32) {
 	p.event, p.members, p.regular, p.seen = event{}, p.members[:0], true, 0
 	p.Enter()
 	for key, ok := p.Key(true); ok; key, ok = p.Key(false) {
-		f := eventField(p.decoded(key))
+		f := eventField(p.Bytes(key))
+		if f == unread {
+			f = eventField(p.decoded(key))
+		}
 		if f != unread && f != fieldOther {
 			repeated |= p.seen & (1 << f)
 			p.seen |= 1 << f

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -45,8 +46,12 @@ func (c *collector) collectInParallel(opts Options) error {
 
 	var taken atomic.Int64
 	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer taken.Store(int64(len(segments)))
+	defer func() {
+		taken.Store(int64(len(segments)))
+		workers.Wait()
+		// Joining empties a segment, so records that remain lie beyond the array.
+		c.misled = c.misled || slices.ContainsFunc(segments, func(s *segment) bool { return s.Len() > 0 })
+	}()
 	for range min(opts.Cores, len(segments)) {
 		workers.Go(func() {
 			worker := newCollector(opts.newParser(nil, c.trace.Limits), c.trace, c.held)
@@ -72,6 +77,7 @@ func (c *collector) collectInParallel(opts Options) error {
 		}
 		if s.start != position {
 			c.held.Add(-int64(s.Len()))
+			c.misled = c.misled || s.Len() > 0
 			*s = segment{start: position, limit: s.limit}
 			c.scan(file, s, depth)
 		}

@@ -51,6 +51,11 @@ func Read(in io.Reader, t *trace.Trace, opts Options) error {
 	if err := t.CheckEvents(t.Len()); err != nil {
 		return err
 	}
+	if c.misled {
+		if err := t.Prune(); err != nil {
+			return err
+		}
+	}
 	c.part.applyLabels(t)
 	interpret(t)
 	return err
@@ -58,7 +63,14 @@ func Read(in io.Reader, t *trace.Trace, opts Options) error {
 
 // interpret decides whose trace this is, and with that what its events without a Kineto category mean.
 func interpret(t *trace.Trace) {
-	if t.Operators.Len()+t.Launches.Len() > 0 || t.Header.Kineto && (t.Unplaced.Len() == 0 || t.Device.Len() > 0) {
+	// Other producers have a category "Runtime" or "Kernel" too, so one sign alone must not cost a trace its other events.
+	signs := 0
+	for _, sign := range []bool{t.Header.Kineto, t.Launches.Len() > 0, t.Device.Len() > 0} {
+		if sign {
+			signs++
+		}
+	}
+	if t.Operators.Len() > 0 || signs > 1 || t.Unplaced.Len() == 0 && (t.Header.Kineto || t.Launches.Len() > 0) {
 		t.Format, t.Unplaced = "kineto", trace.List{}
 		return
 	}
@@ -67,6 +79,10 @@ func interpret(t *trace.Trace) {
 		t.Format = "jax"
 	}
 	t.Place()
+	for r := range t.Launches.Drain() {
+		r.Place(trace.Operator, r.Track())
+		t.Operators.Add(r)
+	}
 }
 
 // document walks a whole trace. It calls header to consume the value of each

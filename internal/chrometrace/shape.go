@@ -1,6 +1,7 @@
 package chrometrace
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/aftertrace/aftertrace/internal/jsonscan"
@@ -16,6 +17,7 @@ import (
 type shapes struct {
 	first  *step
 	steps  int
+	age    int // in events
 	limits trace.Limits
 }
 
@@ -26,14 +28,18 @@ const (
 	longestLiteral   = 1024
 )
 
+const lifetime = 1 << 16
+
 // A step is fixed text, and the value that follows it.
 type step struct {
 	head, tail, mask uint64 // the text's first and last eight bytes; mask cuts both to a shorter text
 	tailAt           int
+	middle           []uint64 // the words between those
 	literal          string
 	then             action
 	field            field
 	class            class // of the event, if then is finish
+	verbatim         bool  // likewise
 	next, other      *step
 }
 
@@ -48,13 +54,16 @@ const (
 // match reads the event at b[i:] into e, and returns the position of the next
 // event, or -1. The event is inside depth containers.
 func (sh *shapes) match(b []byte, i, depth int, e *event) int {
+	// Alternatives are tried in the order in which they were met, and each section
+	// of a trace has its own. Learning them anew puts the frequent ones first.
+	if sh.age++; sh.age > lifetime {
+		sh.forget()
+	}
 	begin := i
 	e.fields = [fieldCount]jsonscan.Span{}
 	for s := sh.first; s != nil; {
 		start := i + len(s.literal)
-		if start > len(b) ||
-			((jsonscan.Load(b, i+s.tailAt)^s.tail)|(jsonscan.Load(b, i)^s.head))&s.mask != 0 ||
-			len(s.literal) > 16 && string(b[i:start]) != s.literal {
+		if start > len(b) || ((jsonscan.Load(b, i+s.tailAt)^s.tail)|(jsonscan.Load(b, i)^s.head))&s.mask != 0 || !s.sameMiddle(b, i) {
 			s = s.other
 			continue
 		}
@@ -66,9 +75,9 @@ func (sh *shapes) match(b []byte, i, depth int, e *event) int {
 				}
 			}
 		case readValue:
-			c := jsonscan.Byte(b, start)
-			if c-'1' < 9 {
-				// Most values are plain positive numbers.
+			word := jsonscan.Load(b, start)
+			if c := byte(word); c-'0' < 10 && word&0xf0ff != '0'<<8|'0' {
+				// Most values are plain numbers, with no sign and no digit after a leading zero.
 				if i = jsonscan.DigitsEnd(b, start); jsonscan.Byte(b, i) == '.' && jsonscan.Byte(b, i+1)-'0' < 10 {
 					i = jsonscan.DigitsEnd(b, i+1)
 				}
@@ -86,7 +95,7 @@ func (sh *shapes) match(b []byte, i, depth int, e *event) int {
 			if start-begin > sh.limits.StringBytes {
 				return -1
 			}
-			e.class = s.class
+			e.class, e.verbatim = s.class, s.verbatim
 			return start - 1
 		}
 		e.fields[s.field%fieldCount] = jsonscan.Span{Start: int32(start), End: int32(i)}
@@ -95,10 +104,19 @@ func (sh *shapes) match(b []byte, i, depth int, e *event) int {
 	return -1
 }
 
+func (s *step) sameMiddle(b []byte, i int) bool {
+	var differs uint64
+	for _, word := range s.middle {
+		i += 8
+		differs |= jsonscan.Load(b, i) ^ word
+	}
+	return differs == 0
+}
+
 // learn adds the shape of the valid event at b[start:], which the event at b[next] follows.
 func (sh *shapes) learn(b []byte, start, next int, members []member, c class) {
 	if sh.steps > mostSteps {
-		sh.first, sh.steps = nil, 0
+		sh.forget()
 	}
 	link := &sh.first
 	for _, m := range members {
@@ -117,9 +135,26 @@ func (sh *shapes) learn(b []byte, start, next int, members []member, c class) {
 		link, start = &s.next, int(m.value.End)
 	}
 	if s := sh.find(link, b[start:next+1], finish); s != nil {
-		s.class = c
+		s.class, s.verbatim = c, verbatim(b, members)
 	}
 }
+
+func verbatim(b []byte, members []member) bool {
+	const most = 64 // keeps the comparison of all pairs cheap
+	for i, m := range members {
+		if i > most || (m.field == fieldTs || m.field == fieldDur) && m.value.Type == jsonscan.String {
+			return false
+		}
+		for _, other := range members[:i] {
+			if other.inArgs == m.inArgs && bytes.Equal(b[other.key.Start:other.key.End], b[m.key.Start:m.key.End]) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (sh *shapes) forget() { sh.first, sh.steps, sh.age = nil, 0, 0 }
 
 // find returns the alternative at link that has this text, and adds it if there is room.
 func (sh *shapes) find(link **step, literal []byte, then action) *step {
@@ -138,6 +173,9 @@ func (sh *shapes) find(link **step, literal []byte, then action) *step {
 	n := copy(head[:], literal)
 	copy(tail[:], literal[s.tailAt:])
 	s.head, s.tail = binary.LittleEndian.Uint64(head[:]), binary.LittleEndian.Uint64(tail[:])
+	for i := 8; i < s.tailAt; i += 8 {
+		s.middle = append(s.middle, binary.LittleEndian.Uint64(literal[i:]))
+	}
 	s.mask = ^uint64(0) >> (64 - 8*n)
 	*link = s
 	sh.steps++

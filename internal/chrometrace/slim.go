@@ -16,6 +16,7 @@ import (
 type Slimmer struct {
 	Filter *excerpt.Filter
 
+	opts      Options
 	trace     *trace.Trace      // names and tracks only
 	header    map[string]extent // of the last whole value of each top-level key
 	lastArray int64             // offset of the last array of events
@@ -24,7 +25,7 @@ type Slimmer struct {
 type extent struct{ start, end int64 }
 
 func (s *Slimmer) collector(in io.Reader) *collector {
-	c := newCollector(Options{}.newParser(in, s.trace.Limits), s.trace, new(atomic.Int64))
+	c := newCollector(s.opts.newParser(in, s.trace.Limits), s.trace, new(atomic.Int64))
 	c.part = &part{}
 	return c
 }
@@ -37,18 +38,15 @@ func (p *parser) timed() bool {
 
 // locate returns the current event as a record, whatever its role.
 func (c *collector) locate() (r trace.Record, err error) {
-	kind := trace.Operator
 	if c.timed() {
-		r, kind = c.record()
+		err = c.record(&r)
 		r.Dur = max(r.Dur, 0)
-		if r.Name, err = c.name(); err != nil {
-			return r, err
-		}
-	} else {
-		r.Start, _ = jsonscan.Nanoseconds(c.text(fieldTs))
+		return r, err
 	}
+	kind := trace.Operator
+	r.Start, _ = c.Nanoseconds(c.fields[fieldTs])
 	if c.role == launchFlow { // an arrow goes with its launch, as device work does
-		kind, r.Correlation = trace.Kernel, jsonscan.Int(c.text(fieldID))
+		kind, r.Correlation = trace.Kernel, c.Int(c.fields[fieldID])
 	}
 	track, err := c.track()
 	r.Place(kind, track)

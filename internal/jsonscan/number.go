@@ -2,34 +2,20 @@ package jsonscan
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 	"strconv"
 
 	"github.com/aftertrace/aftertrace/internal/trace"
 )
 
-// digits reads the decimal digits at b[i:] into value, eight at a time, and
-// returns where they end. More than 19 digits wrap around.
+// digits reads the decimal digits at b[i:] into value, and returns where they end. More than 19 digits wrap around.
 func digits(b []byte, i int) (value uint64, end int) {
-	for ; i+8 <= cap(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i : i+8 : i+8])
-		n := min(bits.TrailingZeros64(nonDigits(word))>>3, len(b)-i)
-		word = word & 0x0f0f0f0f0f0f0f0f << (64 - 8*uint(n))
-		word = (word * (10<<8 + 1)) >> 8 & 0x00ff00ff00ff00ff
-		word = (word * (100<<16 + 1)) >> 16 & 0x0000ffff0000ffff
-		value = value*powersOfTen[n] + (word*(10000<<32+1))>>32
-		if n < 8 {
-			return value, i + n
-		}
-	}
 	for ; i < len(b) && isDigit(b[i]); i++ {
 		value = value*10 + uint64(b[i]-'0')
 	}
 	return value, i
 }
 
-var powersOfTen = [...]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+var powersOfTen = [...]uint64{1, 10, 100, 1000}
 
 // Int reads an id or a count. Text that is no number reads as 0. Ids above the
 // range of int64 wrap around, which keeps them distinct.

@@ -74,9 +74,9 @@ func (s *Scanner) Bytes(span Span) []byte { return s.buf[span.Start:span.End] }
 // Damaged reports whether the running or the last unit met invalid JSON.
 func (s *Scanner) Damaged() bool { return s.damage.Kind != "" }
 
-// Fail ends the running unit with err.
+// Fail ends the running unit with err, unless the end of the input explains what is amiss.
 func (s *Scanner) Fail(err error) {
-	if s.err == nil {
+	if s.err == nil && !s.cut {
 		s.err = err
 	}
 }
@@ -218,9 +218,8 @@ func isDigit(c byte) bool { return c-'0' < 10 }
 
 // skipSpace returns the position of the first byte from i on that is not white space.
 func (s *Scanner) skipSpace(i int) int {
-	for isSpace(s.at(i)) {
-		i++
-	}
+	i = spaceEnd(s.buf, i)
+	s.ended(i)
 	return i
 }
 

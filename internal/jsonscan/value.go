@@ -75,6 +75,9 @@ func (s *Scanner) separator(first bool) byte {
 
 // Key moves to the value of an object's next member and returns its key. At the object's end it returns false.
 func (s *Scanner) Key(first bool) (Span, bool) {
+	if key, ok := s.plainKey(first); ok {
+		return key, true
+	}
 	for {
 		before := s.pos
 		switch s.separator(first) {
@@ -93,6 +96,26 @@ func (s *Scanner) Key(first bool) (Span, bool) {
 			return key, true
 		}
 	}
+}
+
+// plainKey is a short cut through Key for the usual text, which even damaged events mostly have.
+func (s *Scanner) plainKey(first bool) (Span, bool) {
+	b, i := s.buf, s.pos
+	if !first {
+		if Byte(b, i) != ',' {
+			return Span{}, false
+		}
+		i++
+	}
+	if i = spaceEnd(b, i); Byte(b, i) != '"' || s.stopped() {
+		return Span{}, false
+	}
+	end := PlainEnd(b, i+1)
+	if uint16(Load(b, end)) != '"'|':'<<8 || end-i-1 > s.limits.StringBytes {
+		return Span{}, false
+	}
+	s.pos = end + 2
+	return span(i+1, end), true
 }
 
 // key consumes a key and its colon, or else some stray text.
@@ -164,6 +187,9 @@ func (s *Scanner) Value(in Context) Token {
 		}
 		return Token{span(start, s.pos), Container}
 	case '[':
+		if s.skipValid(1) {
+			return Token{span(start, s.pos), Container}
+		}
 		s.Enter()
 		for ok := s.Element(true); ok; ok = s.Element(false) {
 			s.Value(Context{InArray: true})
@@ -176,8 +202,30 @@ func (s *Scanner) Value(in Context) Token {
 	return s.word(in)
 }
 
+// skipValid consumes the container that comes next if it is valid, within the
+// window and at most depth deep. It is a short cut, which changes no result.
+func (s *Scanner) skipValid(depth int) bool {
+	end := ValueEnd(s.buf, s.pos, min(depth, s.limits.Depth-s.depth))
+	if end < 0 || end-s.pos > s.limits.StringBytes {
+		return false
+	}
+	// Damage after the container casts doubt on where its last string ends.
+	if c := Byte(s.buf, spaceEnd(s.buf, end)); c != ',' && c != '}' && c != ']' {
+		return false
+	}
+	s.pos = end
+	return true
+}
+
 // word consumes an unquoted value.
 func (s *Scanner) word(in Context) Token {
+	if start, end := s.pos, literalEnd(s.buf, s.pos); end >= 0 && end+1 < len(s.buf) {
+		if c := s.buf[end]; c == ',' && !isDigit(s.buf[end+1]) || c == '\n' || c == '}' || c == ']' {
+			s.pos = end
+			s.checkLength(end - start)
+			return Token{span(start, end), Literal}
+		}
+	}
 	start, end, kind := s.pos, s.pos, "bare word"
 scan:
 	for i := start; ; i++ {

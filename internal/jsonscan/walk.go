@@ -55,12 +55,17 @@ func (s *Scanner) enterOrSkip(bracket byte) (entered bool, err error) {
 	return entered && err == nil, err
 }
 
+// Each level down to quickDepth may scan a window in vain, for a container that reaches past it.
+const quickDepth = 8
+
 // Skip consumes a value of any size.
 func (s *Scanner) Skip(in Context) error {
 	c, err := s.Next()
 	switch {
 	case err != nil:
 		return err
+	case (c == '{' || c == '[') && s.depth < quickDepth && s.skipValid(s.limits.Depth):
+		return nil
 	case c == '{':
 		return s.Members(func(string) error { return s.Skip(Context{}) })
 	case c == '[':

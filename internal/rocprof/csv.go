@@ -109,7 +109,7 @@ func ReadCSV(in io.Reader, t *trace.Trace) error {
 		line, _ := rows.FieldPos(0)
 		lines.sinceRow = 0
 		row, err = rows.Read()
-		if open := err != nil && !lines.terminated; open && (lines.err != nil || r.looksCut(current)) {
+		if open := err != nil && !lines.terminated; open && (lines.err != nil || lines.inQuotes || r.looksCut(current)) {
 			return cmp.Or(lines.err, trace.ErrCut)
 		}
 		if err := r.readRow(current, titleLines+line); err != nil {
@@ -225,6 +225,7 @@ type lineReader struct {
 	limits     trace.Limits
 	sinceRow   int
 	afterCR    bool
+	inQuotes   bool  // the last line has an odd number of quotes
 	terminated bool  // the last byte was a line end
 	err        error // other than io.EOF
 }
@@ -246,6 +247,7 @@ func (l *lineReader) Read(p []byte) (int, error) {
 			out = append(out, c)
 		}
 		l.afterCR, l.terminated = c == '\r', c == '\r' || c == '\n'
+		l.inQuotes = !l.terminated && l.inQuotes != (c == '"')
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		l.err = err

@@ -42,18 +42,22 @@ type process struct {
 // trace.ErrCut, t holds the whole dispatches before the cut.
 func ReadJSON(in io.Reader, t *trace.Trace) error {
 	s := jsonscan.New(in, jsonscan.DefaultWindow, t.Limits)
+	readProcess := func() error {
+		p := &process{Scanner: s, trace: t, kernels: map[int64]string{}, gpus: map[string]string{}}
+		err := s.Members(p.member)
+		if err == nil || errors.Is(err, trace.ErrCut) {
+			err = cmp.Or(p.finish(), err)
+		}
+		return err
+	}
 	err := s.Members(func(key string) error {
 		if key != "rocprofiler-sdk-tool" {
 			return s.Skip(jsonscan.Context{})
 		}
-		return s.Elements(func() error {
-			p := &process{Scanner: s, trace: t, kernels: map[int64]string{}, gpus: map[string]string{}}
-			err := s.Members(p.member)
-			if err == nil || errors.Is(err, trace.ErrCut) {
-				err = cmp.Or(p.finish(), err)
-			}
-			return err
-		})
+		if c, _ := s.Next(); c == '{' { // PowerShell saves an array of one as its element
+			return readProcess()
+		}
+		return s.Elements(readProcess)
 	})
 	if err == nil {
 		err = s.Finish(`"dispatch_info"`)

@@ -122,6 +122,6 @@ func (l *links) groupLaunches(t *trace.Trace, names *names) {
 			mains[r.Track()] = l.main[rank] + 1
 		}
 		thread := &l.threads[cmp.Or(track, mains[r.Track()])-1]
-		thread.launches = append(thread.launches, ref)
+		thread.launches = trace.AppendRef(thread.launches, ref)
 	}
 }

@@ -88,17 +88,30 @@ type List struct {
 
 // Add appends a record. A negative duration is counted, and stored as 0.
 func (l *List) Add(r Record) {
-	if r.Dur < 0 {
-		r.Dur = 0
-		l.negative++
-	}
+	added := l.Grow()
+	*added = r
+	l.Settle(added)
+}
+
+// Grow is the first half of Add: it appends a zero record for the caller to fill.
+func (l *List) Grow() *Record {
 	last := len(l.chunks) - 1
 	if last < 0 || len(l.chunks[last]) == chunkSize {
 		l.chunks = append(l.chunks, make([]Record, 0, chunkSize))
 		last++
 	}
-	l.chunks[last] = append(l.chunks[last], r)
+	n := len(l.chunks[last])
+	l.chunks[last] = l.chunks[last][:n+1]
 	l.count++
+	return &l.chunks[last][n]
+}
+
+// Settle is the second half of Add.
+func (l *List) Settle(r *Record) {
+	if r.Dur < 0 {
+		r.Dur = 0
+		l.negative++
+	}
 }
 
 // Join moves the records of other to the end of l.

@@ -1,6 +1,9 @@
 package trace
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // BreakTiesByCorrelation makes Sort use correlations in place of IDs, for when
 // the IDs that the file gave equalled them and have been replaced.
@@ -58,12 +61,20 @@ func (l *List) mergeSort(refs []Ref, spare *[]Ref) {
 	}
 }
 
+// AppendRef is append with a doubling growth, which leaves a quarter of the garbage behind.
+func AppendRef(refs []Ref, ref Ref) []Ref {
+	if len(refs) == cap(refs) {
+		refs = slices.Grow(refs, len(refs))
+	}
+	return append(refs, ref)
+}
+
 // ByTrack returns, for each of tracks tracks, the sorted refs of the records that keep accepts.
 func (l *List) ByTrack(tracks int, keep func(*Record) bool) [][]Ref {
 	groups := make([][]Ref, tracks)
 	for ref, r := range l.All() {
 		if keep(r) {
-			groups[r.Track()] = append(groups[r.Track()], ref)
+			groups[r.Track()] = AppendRef(groups[r.Track()], ref)
 		}
 	}
 	for _, refs := range groups {

@@ -143,6 +143,32 @@ func (t *Trace) InternTrack(process, thread string) (uint32, error) {
 	return id, t.Limits.checkMemory(t.nameMem)
 }
 
+// Prune drops the names and tracks that no record has. Tracks lose their labels.
+func (t *Trace) Prune() (err error) {
+	names, tracks := t.Names, t.Tracks
+	t.Names, t.Tracks, t.nameMem = nil, nil, 0
+	clear(t.names)
+	clear(t.tracks)
+	clear(t.ranks)
+	nameIDs, trackIDs := make([]uint32, len(names)), make([]uint32, len(tracks)) // plus 1
+	for _, list := range []*List{&t.Operators, &t.Launches, &t.Device, &t.Memory, &t.Unplaced} {
+		for _, r := range list.All() {
+			name, track := &nameIDs[r.Name], &trackIDs[r.Track()]
+			if *name == 0 && err == nil {
+				*name, err = t.InternName(names[r.Name])
+				*name++
+			}
+			if *track == 0 && err == nil {
+				*track, err = t.InternTrack(tracks[r.Track()].Process, tracks[r.Track()].Thread)
+				*track++
+			}
+			r.Name = *name - 1
+			r.Place(r.Kind(), *track-1)
+		}
+	}
+	return err
+}
+
 // CheckEvents returns an error if holding n records would pass a limit. It is safe for concurrent use.
 func (t *Trace) CheckEvents(n int) error {
 	if n > t.Limits.Events {
