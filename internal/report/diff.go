@@ -33,12 +33,12 @@ func diffDocument(d *summary.Diff, rows int) document {
 	}
 	per := ""
 	if d.Per != summary.PerRun {
-		per = " per " + d.Per
+		per = "per " + d.Per
 	}
 	for _, c := range []*summary.Change{d.LikeForLike, &d.Device, &d.Busy, &d.Span, &d.Exposed, &d.CPU} {
 		if c != nil && (c.BeforeTotal != 0 || c.AfterTotal != 0) {
 			label := strings.ToUpper(c.Name[:1]) + c.Name[1:]
-			p.Figures = append(p.Figures, figure{label, growth(*c), duration(c.Before) + " → " + duration(c.After) + per, tone(c.Delta)})
+			p.Figures = append(p.Figures, figure{label, growth(*c), duration(c.Before) + " → " + duration(c.After), per, tone(c.Delta)})
 		}
 	}
 	if !d.Same() {
@@ -135,6 +135,9 @@ func growth(c summary.Change) string {
 }
 
 func diffSections(d *summary.Diff, per string, rows int) (sections []section) {
+	if per != "" {
+		per = ", " + per
+	}
 	name := func(c summary.Change) string { return c.Name }
 	category := categoryField(func(c summary.Change) string { return c.Category })
 	add := func(title string, changes []summary.Change, limit int, calls string, first ...field[summary.Change]) {
@@ -148,8 +151,8 @@ func diffSections(d *summary.Diff, per string, rows int) (sections []section) {
 	add("Device work that a mean step launched", d.Steps, -1, "Steps",
 		field[summary.Change]{"Kind", words, func(c summary.Change) cell { return cell{Text: c.Name, Swatch: stepClass(c.Name)} }})
 	add("Kernels"+per, d.Kernels, rows, "Calls", textField("Kernel", code, name), category)
-	add("Operators, by self device time"+per, d.Operators, rows, "Calls", textField("Operator", code, name))
-	add("Operators, by self CPU time"+per, d.OperatorsCPU, rows, "Calls", textField("Operator", code, name))
+	add("Operators by self device time"+per, d.Operators, rows, "Calls", textField("Operator", code, name))
+	add("Operators by self CPU time"+per, d.OperatorsCPU, rows, "Calls", textField("Operator", code, name))
 	return sections
 }
 

@@ -28,7 +28,7 @@ const (
 type note struct{ Level, Lead, Text string }
 
 // A figure is a headline number.
-type figure struct{ Label, Value, Detail, Tone string }
+type figure struct{ Label, Value, Detail, Per, Tone string }
 
 // A section has a table or a picture, or both. Only the page shows pictures.
 type section struct {

@@ -37,7 +37,7 @@ func writeMarkdown(w io.Writer, doc document) error {
 			fmt.Fprint(out, "\n| Measure | Value | |\n|---|--:|---|\n")
 		}
 		for _, f := range p.Figures {
-			fmt.Fprintf(out, "| %s | %s | %s |\n", f.Label, f.Value, f.Detail)
+			fmt.Fprintf(out, "| %s | %s | %s |\n", f.Label, f.Value, strings.TrimSpace(f.Detail+" "+f.Per))
 		}
 		for _, s := range p.Sections {
 			if s.Table != nil {

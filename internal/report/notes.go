@@ -102,7 +102,7 @@ func insights(r *summary.Run) (notes []note) {
 	}
 	if r.Unowned < r.SelfDevice && percent(r.Unowned, r.SelfDevice) >= notableUnowned {
 		add(share(r.Unowned, r.SelfDevice)+" of device time belongs to no operator",
-			"A graph replay does this, as does work launched before the profile began. Go by the kernels, which cover all of it.")
+			"Graph replays do this, and so does work launched before the profile began. Go by the kernels.")
 	}
 	if other := r.Category(summary.Other).Total; percent(other, r.SelfDevice) >= notableOther {
 		add(share(other, r.SelfDevice)+" of device time fits no category", "Add rules for your kernels with --categories.")

@@ -111,8 +111,11 @@ func runFigures(r *summary.Run) []figure {
 	if sum.Communication > 0 {
 		figures = append(figures, figure{Label: "Exposed communication", Value: share(sum.Exposed, sum.Span), Detail: "of the span"})
 	}
+	if r.Unowned < r.SelfDevice { // or else the trace ties no kernel to an operator
+		figures = append(figures, figure{Label: "Owned by no operator", Value: share(r.Unowned, r.SelfDevice), Detail: "of device time"})
+	}
 	if len(r.Operators) > 0 {
-		figures = append(figures, figure{Label: "Owned by no operator", Value: share(r.Unowned, r.SelfDevice), Detail: "of device time"}, cpu)
+		figures = append(figures, cpu)
 	}
 	return figures
 }

@@ -34,7 +34,7 @@ func writeText(w io.Writer, doc document) error {
 		if len(p.Figures) > 0 {
 			var rows [][]string
 			for _, f := range p.Figures {
-				rows = append(rows, []string{f.Label, f.Value, f.Detail})
+				rows = append(rows, []string{f.Label, f.Value, f.Detail + " " + f.Per})
 			}
 			fmt.Fprintln(out)
 			writeGrid(out, rows, []bool{false, true, false})
