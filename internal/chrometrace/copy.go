@@ -145,7 +145,8 @@ func (c *copier) compact() bool {
 			}
 		case '}':
 			if depth--; depth == 0 {
-				c.buf = append(dst, '}')
+				dst = append(dst, '}')
+				c.buf = dst
 				return true
 			}
 		}

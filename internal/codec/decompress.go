@@ -12,10 +12,12 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
+const gzipMagic = "\x1f\x8b"
+
 // Detect tells the codec from the first four bytes.
 func Detect(head []byte) Codec {
 	switch {
-	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+	case bytes.HasPrefix(head, []byte(gzipMagic)):
 		return Gzip
 	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}),
 		len(head) >= 4 && binary.LittleEndian.Uint32(head)>>4 == 0x184d2a5: // a skippable frame, as pzstd writes
@@ -100,7 +102,7 @@ func (d *decompressor) readGzip(p []byte) (int, error) {
 }
 
 func (d *decompressor) nextMember() error {
-	if magic, _ := d.in.Peek(2); !bytes.HasPrefix([]byte{0x1f, 0x8b}, magic) {
+	if head, _ := d.in.Peek(2); string(head) != gzipMagic[:len(head)] {
 		return errors.New("other bytes follow its end")
 	}
 	err := d.gzip.Reset(d.in)

@@ -132,7 +132,7 @@ func (s *Scanner) follower(i int, in Context) follower {
 		if (c == ']') == in.InArray && (after == 0 || after == ',' || after == '}' || after == ']' || after == '{') {
 			return expected
 		}
-		if j > i && s.depth == 1 && c == '}' { // the document's end, whatever trails it
+		if s.depth == 1 && c == '}' && (j > i || s.at(j+1) == '\n' || s.at(j+1) == '\r') { // the document's end, whatever trails it
 			return plausible
 		}
 	case in.InArray:
@@ -201,7 +201,7 @@ func (s *Scanner) searchEnd(start int, in Context) (end, next int) {
 				s.hole = i
 			}
 		case '{', '[', '(':
-			if c == '{' && s.afterSibling(start, i) && s.startsEvent(i) {
+			if c == '{' && (open == 0 || reserve < 0) && s.afterSibling(start, i) && s.startsEvent(i) {
 				if reserve >= 0 {
 					return reserve, reserve + 1
 				}

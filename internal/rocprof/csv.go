@@ -26,6 +26,7 @@ const (
 	queueColumn
 	streamColumn
 	processColumn
+	kindColumn // only a kernel trace has it
 	columnCount
 )
 
@@ -35,7 +36,7 @@ func columnOf(heading string) (column, bool) {
 		"kernelname": kernelColumn, "starttimestamp": startColumn, "beginns": startColumn,
 		"endtimestamp": endColumn, "endns": endColumn, "dispatchid": dispatchColumn, "index": dispatchColumn,
 		"agentid": deviceColumn, "gpuid": deviceColumn, "queueid": queueColumn, "streamid": streamColumn,
-		"processid": processColumn, "pid": processColumn,
+		"processid": processColumn, "pid": processColumn, "kind": kindColumn,
 	}[strings.ToLower(headingFiller.ReplaceAllString(heading, ""))]
 	return c, ok
 }
@@ -75,8 +76,9 @@ type csvReader struct {
 	trace   *trace.Trace
 	columns [columnCount]int // position in a row, or -1
 	heading []string
-	needed  int // the cells a row needs to hold the name and the times
-	seen    map[[3]string]bool
+	needed  int                  // the cells a row needs to hold the name and the times
+	scopes  map[[2]string]uint32 // numbers each process and device, which count their own dispatches
+	seen    trace.IDMap[bool]
 }
 
 // ReadCSV adds the dispatches of a kernel trace or a counter file to t. A
@@ -96,7 +98,7 @@ func ReadCSV(in io.Reader, t *trace.Trace) error {
 	rows := csv.NewReader(buffered)
 	rows.Comma, rows.FieldsPerRecord, rows.LazyQuotes, rows.TrimLeadingSpace = separator, -1, true, separator != '\t'
 
-	r := &csvReader{trace: t, seen: map[[3]string]bool{}}
+	r := &csvReader{trace: t, scopes: map[[2]string]uint32{}}
 	row, err := rows.Read()
 	if err != nil {
 		return cmp.Or(lines.err, trace.ErrCut)
@@ -173,20 +175,22 @@ func (r *csvReader) readRow(row []string, line int) error {
 		name = "[unnamed kernel]"
 	}
 	d := dispatch{device: r.cell(row, deviceColumn), queue: r.cell(row, queueColumn) + "." + r.cell(row, streamColumn)}
-	if id := r.cell(row, dispatchColumn); id != "" {
-		key := [3]string{strings.Clone(r.cell(row, processColumn)), strings.Clone(d.device), strings.Clone(id)}
-		if r.seen[key] {
-			return nil
-		}
-		r.seen[key] = true
+	if r.repeats(row) {
+		return nil
+	}
+	if limits := r.trace.Limits; len(name) > limits.StringBytes {
+		return limits.StringError()
+	} else if len(r.scopes) > limits.Names {
+		return limits.NamesError()
 	}
 	if r.columns[queueColumn] < 0 {
 		d.queue = "" // unknown, so that overlaps prove nothing
 	}
 	var startOK, endOK bool
-	d.start, startOK = timestamp(r.cell(row, startColumn))
-	d.end, endOK = timestamp(r.cell(row, endColumn))
-	r.trace.Untimed = r.trace.Untimed || !startOK || !endOK
+	d.start, startOK = wholeNumber(r.cell(row, startColumn))
+	d.end, endOK = wholeNumber(r.cell(row, endColumn))
+	d.unreadable = !startOK || !endOK
+	r.trace.Untimed = r.trace.Untimed || isRounded(r.cell(row, startColumn)) || isRounded(r.cell(row, endColumn))
 	record, err := d.record(r.trace)
 	if err != nil {
 		return err
@@ -195,7 +199,26 @@ func (r *csvReader) readRow(row []string, line int) error {
 		return err
 	}
 	r.trace.Device.Add(record)
-	return r.trace.CheckEvents(r.trace.Len() + len(r.seen))
+	return r.trace.CheckEvents(r.trace.Len())
+}
+
+// repeats reports whether an earlier row had this dispatch. A kernel trace
+// repeats none: the same id there is another process's, in files that were joined.
+func (r *csvReader) repeats(row []string) bool {
+	id, ok := wholeNumber(r.cell(row, dispatchColumn))
+	if !ok || r.columns[kindColumn] >= 0 {
+		return false
+	}
+	key := [2]string{r.cell(row, processColumn), r.cell(row, deviceColumn)}
+	scope, ok := r.scopes[key]
+	if !ok {
+		scope = uint32(len(r.scopes))
+		r.scopes[[2]string{strings.Clone(key[0]), strings.Clone(key[1])}] = scope
+	}
+	seen := r.seen.Slot(scope, id)
+	before := *seen
+	*seen = true
+	return before
 }
 
 var (
@@ -203,20 +226,29 @@ var (
 	scientific = regexp.MustCompile(`^\d[.,]?(\d*)[eE]\+?(\d+)$`)
 )
 
-// timestamp reads nanoseconds. It refuses a number such as 8.1097E+14, whose last digits a spreadsheet dropped.
-func timestamp(cell string) (int64, bool) {
+// wholeNumber reads an integer as spreadsheets write them.
+func wholeNumber(cell string) (int64, bool) {
 	if value, err := strconv.ParseInt(cell, 10, 64); err == nil {
 		return value, true
 	}
 	if grouped.MatchString(cell) {
 		cell = headingFiller.ReplaceAllString(cell, "")
-	} else if m := scientific.FindStringSubmatch(cell); m != nil {
-		const trailingZeros = 3 // that a full-precision float may well have lost
-		if exponent, _ := strconv.Atoi(m[2]); len(m[1]) < exponent-trailingZeros {
-			return 0, false
-		}
 	}
 	return jsonscan.Scaled([]byte(cell), 0)
+}
+
+// isRounded reports whether a spreadsheet dropped the last digits of a number, as in 8.1097E+14.
+func isRounded(cell string) bool {
+	if !strings.ContainsAny(cell, "eE") {
+		return false
+	}
+	m := scientific.FindStringSubmatch(cell)
+	if m == nil {
+		return false
+	}
+	const trailingZeros = 3 // that a full-precision float may well have lost
+	exponent, _ := strconv.Atoi(m[2])
+	return len(m[1]) < exponent-trailingZeros
 }
 
 // A lineReader bounds the length of a row, accepts a lone CR as a line end, and tells how the input ended.

@@ -1,6 +1,7 @@
 package rocprof
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -12,17 +13,32 @@ import (
 	"github.com/aftertrace/aftertrace/internal/trace"
 )
 
-type handle struct{ Handle uint64 }
+// An integer may have become a float or a string in a file that was saved again.
+type integer struct {
+	value int64
+	ok    bool
+}
+
+func (n *integer) UnmarshalJSON(text []byte) error {
+	text = bytes.Trim(text, `"`)
+	n.value = jsonscan.Int(text)
+	_, n.ok = jsonscan.Scaled(text, 0)
+	return nil
+}
+
+func (n integer) String() string { return strconv.FormatUint(uint64(n.value), 10) }
+
+type handle struct{ Handle integer }
 
 type dispatchRecord struct {
-	Start  uint64 `json:"start_timestamp"`
-	End    uint64 `json:"end_timestamp"`
-	Stream handle `json:"stream_id"`
+	Start  integer `json:"start_timestamp"`
+	End    integer `json:"end_timestamp"`
+	Stream handle  `json:"stream_id"`
 	Info   struct {
-		Agent  handle `json:"agent_id"`
-		Queue  handle `json:"queue_id"`
-		Kernel int64  `json:"kernel_id"`
-		ID     int64  `json:"dispatch_id"`
+		Agent  handle  `json:"agent_id"`
+		Queue  handle  `json:"queue_id"`
+		Kernel integer `json:"kernel_id"`
+		ID     integer `json:"dispatch_id"`
 	} `json:"dispatch_info"`
 }
 
@@ -78,7 +94,7 @@ func (p *process) member(key string) error {
 			Data dispatchRecord `json:"dispatch_data"`
 		},
 		) error {
-			if seen := p.seen.Slot(0, c.Data.Info.ID); !*seen {
+			if seen := p.seen.Slot(0, c.Data.Info.ID.value); !*seen {
 				*seen = true
 				return p.add(&p.counted, &c.Data)
 			}
@@ -108,13 +124,13 @@ func each[T any](p *process, visit func(*T) error) error {
 }
 
 type symbol struct {
-	ID        int64  `json:"kernel_id"`
-	Formatted string `json:"formatted_kernel_name"`
-	Mangled   string `json:"kernel_name"`
+	ID        integer `json:"kernel_id"`
+	Formatted string  `json:"formatted_kernel_name"`
+	Mangled   string  `json:"kernel_name"`
 }
 
 func (p *process) addSymbol(s *symbol) error {
-	if p.kernels[s.ID] = cmp.Or(s.Formatted, s.Mangled); len(p.kernels) > p.trace.Limits.Names {
+	if p.kernels[s.ID.value] = cmp.Or(s.Formatted, s.Mangled); len(p.kernels) > p.trace.Limits.Names {
 		return p.trace.Limits.NamesError()
 	}
 	return nil
@@ -122,15 +138,15 @@ func (p *process) addSymbol(s *symbol) error {
 
 type agent struct {
 	ID      handle
-	Type    int
-	Index   int    `json:"gpu_index"`
-	Product string `json:"product_name"`
+	Type    integer
+	Index   integer `json:"gpu_index"`
+	Product string  `json:"product_name"`
 }
 
 func (p *process) addAgent(a *agent) error {
 	const gpu = 2
-	if a.Type == gpu {
-		p.gpus[strconv.FormatUint(a.ID.Handle, 10)] = strconv.Itoa(a.Index)
+	if a.Type.value == gpu {
+		p.gpus[a.ID.Handle.String()] = a.Index.String()
 		p.trace.Header.Devices = append(p.trace.Header.Devices, a.Product)
 	}
 	if len(p.trace.Header.Devices) > p.trace.Limits.Names {
@@ -141,10 +157,10 @@ func (p *process) addAgent(a *agent) error {
 
 func (p *process) add(list *trace.List, d *dispatchRecord) error {
 	r, err := dispatch{
-		device: strconv.FormatUint(d.Info.Agent.Handle, 10), queue: fmt.Sprintf("%d.%d", d.Info.Queue.Handle, d.Stream.Handle),
-		start: int64(d.Start), end: int64(d.End),
+		device: d.Info.Agent.Handle.String(), queue: d.Info.Queue.Handle.String() + "." + d.Stream.Handle.String(),
+		start: d.Start.value, end: d.End.value, unreadable: !d.Start.ok || !d.End.ok,
 	}.record(p.trace)
-	r.ID = d.Info.Kernel
+	r.ID = d.Info.Kernel.value
 	list.Add(r)
 	return cmp.Or(err, p.trace.CheckEvents(p.trace.Len()+p.traced.Len()+p.counted.Len()))
 }

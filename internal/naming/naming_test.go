@@ -1,0 +1,95 @@
+package naming
+
+import (
+	"path"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+const stamp = 1767225600123456789
+
+var names = map[string]Name{
+	"run/dp0_pp1_tp2_dcp0_ep3_rank5.1767225600123456789.pt.trace.json.gz": {
+		Producer: "vllm", Rank: new(5), Ranks: map[string]int{"dp": 0, "pp": 1, "tp": 2, "dcp": 0, "ep": 3}, Time: stamp,
+	},
+	"qwen3.5_warm_tp1_rank1.1767225600123456789.pt.trace.json": {Producer: "vllm", Rank: new(1), Ranks: map[string]int{"tp": 1}, Series: "qwen3.5_warm", Time: stamp},
+	"rank0.1767225600123456789.0a1b2c3d.pt.trace.json":         {Producer: "vllm", Rank: new(0), Time: stamp},
+	"rank3.17.pt.trace.json":                                   {Rank: new(3)},
+	"1767-rank-2.1767225600123456789.pt.trace.json":            {Producer: "vllm", Rank: new(2), Series: "1767", Time: stamp},
+	"node_4100.1767225600123.pt.trace.json":                    {Time: 1767225600123000000},
+	"node_4100.async_llm.1767225600123456789.pt.trace.json.gz": {Producer: "vllm", Role: FrontEnd, Time: stamp},
+	"capture_traces/rank0.1767225600123456789.pt.trace.json":   {Producer: "vllm", Role: Capture, Rank: new(0), Time: stamp},
+	"warm-1767.5-TP-1-DP-0-DECODE.trace.json.gz":               {Producer: "sglang", Ranks: map[string]int{"tp": 1, "dp": 0}, Series: "warm-1767.5-DECODE"},
+	"merged-1767.5.trace.json.gz":                              {Producer: "sglang", Role: Merged},
+	"iteration_10/rank7_trace.json":                            {Producer: "torchtitan", Rank: new(7)},
+	"plugins/profile/2026_01_01/host.trace.json.gz":            {Producer: "jax"},
+	"host.xplane.pb":                {Producer: "jax"},
+	"4100_results.json":             {Producer: "rocprofv3"},
+	"4100_kernel_trace.csv":         {Producer: "rocprofv3"},
+	"my-rank_12.json":               {Rank: new(12)},
+	"frank1.json":                   {},
+	"rank99999999999999999999.json": {},
+	"":                              {},
+}
+
+func TestParse(t *testing.T) {
+	for name, want := range names {
+		if want.Role == "" {
+			want.Role = Worker
+		}
+		if got := Parse(name); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+}
+
+func TestJudge(t *testing.T) {
+	for want, names := range map[Likelihood]string{
+		Certain:   "a.pt.trace.json a.trace.json.gz rank0_trace.json.zst A.PT.TRACE.JSON.GZ h.xplane.pb a.pftrace a.nsys-rep 1_results.db 1_counter_collection.csv",
+		Possible:  "a.json a.csv.gz a.db eval_results.json dump.gz",
+		Temporary: "a.pt.trace.json.tmp a.json.part .a.pt.trace.json a.json~ a.json.crdownload",
+		Unrelated: "profiler_out_0.txt README model.tar.gz",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if got := Judge(name); got != want {
+				t.Errorf("%s: got %d, want %d", name, got, want)
+			}
+		}
+	}
+}
+
+func TestWithSuffix(t *testing.T) {
+	for key, want := range map[string]string{
+		"a.b/r.17.pt.trace.json.gz": "a.b/r.17.S.pt.trace.json.gz", "x-TP-0.trace.json": "x-TP-0.S.trace.json", "h.xplane.pb": "h.S.xplane.pb",
+		"rank0_trace.json": "rank0_trace.S.json", "a.csv.zst": "a.S.csv.zst", "a.b/folder": "a.b/folder.S", "v1.5": "v1.5.S", ".json": ".json.S",
+	} {
+		if got := WithSuffix(key, "S"); got != want {
+			t.Errorf("%s: got %s, want %s", key, got, want)
+		}
+	}
+}
+
+func TestSuffixKeepsTheRank(t *testing.T) {
+	for name := range names {
+		if got, want := Parse(WithSuffix(name, "12345678")), Parse(name); !reflect.DeepEqual(got.Rank, want.Rank) || !reflect.DeepEqual(got.Ranks, want.Ranks) || got.Role != want.Role {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+}
+
+func FuzzName(f *testing.F) {
+	for name := range names {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		if n := Parse(name); n.Role == "" || n.Rank != nil && *n.Rank < 0 || n.Time < 0 {
+			t.Errorf("got %+v", n)
+		}
+		suffixed := WithSuffix(name, "S")
+		dir, _ := path.Split(name)
+		if got, _ := path.Split(suffixed); got != dir || len(suffixed) != len(name)+2 {
+			t.Errorf("got %q", suffixed)
+		}
+	})
+}
