@@ -137,6 +137,10 @@ func checkDurations(t *trace.Trace, work [][]trace.Ref) []Finding {
 		parts = append(parts, fmt.Sprintf("Events with a negative or unreadable duration, which count as 0: %d. An operator that was "+
 			"still running when the profiler stopped looks like this; stop it between steps.", n))
 	}
+	if t.Undated > 0 {
+		parts = append(parts, fmt.Sprintf("Events with a missing or unreadable start, which count as starting at 0: %d. Their own time "+
+			"is right, but not the Self time of what they were nested in. Use the file as the profiler wrote it, or profile again.", t.Undated))
+	}
 	if worst != nil {
 		parts = append(parts, fmt.Sprintf("Device events that end long after the next work on their stream: %d. The longest is %s, at %v. "+
 			"The profiler mistimed them, as ROCm's sometimes does, and they inflate the totals; disregard their rows or profile again.",

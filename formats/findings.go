@@ -86,7 +86,7 @@ func unsupported(format sniff.Format) string {
 	case sniff.LFSPointer:
 		return "This is a Git LFS pointer, not the file that it stands for. Fetch that with `git lfs pull`."
 	default:
-		return "This is not a trace in a known format. Pass a PyTorch or Chrome trace (JSON with traceEvents), rocprofv3's JSON or " +
-			"CSV, a ROCm Compute Profiler workload folder, or a JAX .xplane.pb."
+		return "This is not a trace in a known format. Pass a PyTorch or Chrome trace (JSON with traceEvents, and no other text before it), " +
+			"rocprofv3's JSON or CSV (with a Kernel_Name column), a ROCm Compute Profiler workload folder, or a JAX .xplane.pb."
 	}
 }

@@ -38,6 +38,7 @@ func TestFindings(t *testing.T) {
 			launch("cudaStreamBeginCapture", 0, 1, 0, 1), launch("cudaStreamEndCapture", 10, 1, 0, 2), launch("cudaLaunchKernel", 20, 1, 0, 3)), "correlation 3"},
 		{"a negative duration", "suspect_durations", kineto(op("a", 5, -5, 1)), "negative"},
 		{"one that wrapped around", "suspect_durations", kineto(kernel("k", 5, "18446744073709551.000", 0, 1)), "negative"},
+		{"no start", "suspect_durations", kineto(op("a", "null", 5, 1)), "unreadable start"},
 		{"an overrun", "suspect_durations", kineto(kernel("endless", 0, "1011.001", 0, 1), kernel("next", 10, 1, 0, 2)), "endless"},
 		{"two ranks", "merged", kineto(event("cpu_op", "a", `"[TP0] 1"`, 1, 0, 1, ""), event("cpu_op", "a", `"[TP1] 2"`, 2, 0, 1, "")), "2 ranks"},
 		{"a cut, which explains the missing kernels", "truncated", upTo(healthy, "relu_"), "8 whole events"},

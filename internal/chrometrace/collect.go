@@ -78,7 +78,10 @@ func (c *collector) add(list *trace.List) error {
 // record fills a zero record with the current event.
 func (c *collector) record(r *trace.Record) error {
 	kind := c.kind
-	r.Start, _ = c.Nanoseconds(c.fields[fieldTs])
+	var ok bool
+	if r.Start, ok = c.Nanoseconds(c.fields[fieldTs]); !ok {
+		c.part.Undated++
+	}
 	switch {
 	case c.role == instant:
 		r.ID, kind = c.Int(c.fields[argBytes]), trace.HostMemory
@@ -86,7 +89,6 @@ func (c *collector) record(r *trace.Record) error {
 			kind = trace.DeviceMemory
 		}
 	case kind != trace.Begin && kind != trace.End:
-		var ok bool
 		if r.Dur, ok = c.Nanoseconds(c.fields[fieldDur]); !ok {
 			r.Dur = -1 // nan, nothing, or a negative number that wrapped around: all suspect
 		}

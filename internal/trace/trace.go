@@ -35,6 +35,7 @@ type Events struct {
 	Memory    List // HostMemory, DeviceMemory
 	Unplaced  List // events whose meaning depends on their track's name; see Place
 	Frames    int  // Python frames, which are counted but not kept
+	Undated   int  // records whose start is missing or unreadable, and is held as 0
 }
 
 // Join moves the records of other to the end of e.
@@ -45,6 +46,7 @@ func (e *Events) Join(other *Events) {
 	e.Memory.Join(&other.Memory)
 	e.Unplaced.Join(&other.Unplaced)
 	e.Frames += other.Frames
+	e.Undated += other.Undated
 }
 
 // Len returns the number of records held.
