@@ -1,0 +1,173 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// onlyByFlag are too dangerous to be left on in an environment, or make no sense there.
+var onlyByFlag = []string{"force", "delete-source", "discard", "help", "version"}
+
+// listItem is one of several values in a variable. Commas part them, except within the braces of a glob.
+var listItem = regexp.MustCompile(`(\{[^}]*\}|[^,])+`)
+
+// flagsFromEnvironment gives each flag that the command line lacks the value of AFTERTRACE_<FLAG>.
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "AFTERTRACE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		values := []string{os.Getenv(name)}
+		if f.Changed || values[0] == "" || slices.Contains(onlyByFlag, f.Name) {
+			return
+		}
+		if f.Value.Type() == "stringArray" {
+			values = listItem.FindAllString(values[0], -1)
+		}
+		_ = flags.SetAnnotation(f.Name, environmentMark, []string{name}) // the flag exists
+		for _, value := range values {
+			if setErr := flags.Set(f.Name, value); setErr != nil && err == nil {
+				err = fmt.Errorf("%s: %w", name, setErr)
+			}
+		}
+	})
+	return err
+}
+
+const environmentMark = "environment"
+
+// fromEnvironment reports whether a flag has its value from a variable.
+func fromEnvironment(cmd *cobra.Command, name string) bool {
+	return cmd.Flags().Lookup(name).Annotations[environmentMark] != nil
+}
+
+// A choice is a flag that takes one of a few words.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+// choiceVar defines a flag whose default is the first of the allowed words.
+func choiceVar(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
+	*value = allowed[0]
+	flags := cmd.Flags()
+	if cmd.Name() == "aftertrace" {
+		flags = cmd.PersistentFlags()
+	}
+	flags.Var(choice{value, allowed}, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c choice) Set(s string) error {
+	if !slices.Contains(c.allowed, s) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = s
+	return nil
+}
+
+// A byteSize is a flag such as 512MiB.
+type byteSize int64
+
+func (b *byteSize) Type() string { return "size" }
+
+func (b *byteSize) String() string {
+	if *b == 0 {
+		return "0"
+	}
+	return strings.NewReplacer(" ", "", ".0", "").Replace(humanize.IBytes(uint64(*b)))
+}
+
+func (b *byteSize) Set(s string) error {
+	n, err := humanize.ParseBytes(s)
+	if err != nil || n == 0 || n > math.MaxInt64 {
+		return errors.New("give a size such as 512MiB or 4GB")
+	}
+	*b = byteSize(n)
+	return nil
+}
+
+// A count is a flag that takes a number above zero.
+type count int
+
+func (c *count) Type() string   { return "int" }
+func (c *count) String() string { return strconv.Itoa(int(*c)) }
+
+func (c *count) Set(s string) error {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 1 {
+		return errors.New("give a whole number above 0")
+	}
+	*c = count(n)
+	return nil
+}
+
+// A span is a flag that takes a duration that is not negative.
+type span time.Duration
+
+// spanVar defines a flag for a duration.
+func spanVar(flags *pflag.FlagSet, value *time.Duration, name string, initial time.Duration, usage string) {
+	*value = initial
+	flags.Var((*span)(value), name, usage)
+}
+
+func (s *span) Type() string { return "duration" }
+
+func (s *span) String() string {
+	if *s == 0 {
+		return "0"
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *span) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return errors.New("give a duration such as 500ms, 30s or 5m")
+	}
+	*s = span(d)
+	return nil
+}
+
+// A moment is a flag that takes a date, a time, or an age.
+type moment time.Time
+
+func (m *moment) Type() string { return "time" }
+
+func (m *moment) String() string {
+	if time.Time(*m).IsZero() {
+		return ""
+	}
+	return time.Time(*m).Format(time.RFC3339)
+}
+
+func (m *moment) Set(s string) error {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, s, time.Local); err == nil {
+			*m = moment(t)
+			return nil
+		}
+	}
+	age, err := time.ParseDuration(s)
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		age, err = time.ParseDuration(days + "h")
+		age *= 24
+	}
+	if err != nil || age < 0 {
+		return errors.New("give a date (2026-01-31), a time (2026-01-31T12:00:00Z) or an age (36h, 7d)")
+	}
+	*m = moment(time.Now().Add(-age))
+	return nil
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aftertrace/aftertrace/internal/safe"
+)
+
+type logFlags struct{ level, format string }
+
+func (l *logFlags) register(root *cobra.Command) {
+	choiceVar(root, &l.level, "log-level", "least severe message to log", "info", "debug", "warn", "error")
+	choiceVar(root, &l.format, "log-format", "form of the log on standard error", "text", "json")
+}
+
+// logger returns a logger that shows no secret from a URL, and no control character from a name.
+func (l *logFlags) logger(w io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(l.level)) // the flag allows only what it knows
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny && a.Key != slog.LevelKey && a.Value.Any() != nil {
+			a.Value = slog.StringValue(safe.Text(safe.Redact(fmt.Sprint(a.Value.Any()))))
+		}
+		return a
+	}}
+	if l.format == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aftertrace/aftertrace/internal/queue"
+)
+
+// natsFlags say how to reach a pool.
+type natsFlags struct {
+	queue.Config
+	replicas count
+}
+
+// register defines the flags. absent says what a command does without --nats.
+func (n *natsFlags) register(cmd *cobra.Command, absent string) {
+	f := cmd.Flags()
+	f.StringVar(&n.URL, "nats", "", "`URL` of the NATS server, or several with commas (default: "+absent+")")
+	f.StringVar(&n.Pool, "pool", "default", "`name` of the set of workers that can open the same files")
+	f.StringVar(&n.Credentials, "nats-creds", "", "NATS credentials `file`")
+	f.StringVar(&n.Token, "nats-token", "", "NATS `token`; better set as AFTERTRACE_NATS_TOKEN")
+	f.StringVar(&n.CA, "nats-ca", "", "`file` of the authorities to trust for TLS")
+	f.StringVar(&n.Cert, "nats-cert", "", "client certificate `file` for TLS")
+	f.StringVar(&n.Key, "nats-key", "", "key `file` of that certificate")
+	f.Var(&n.replicas, "replicas", "copies of each stream in a NATS cluster (default: as they are, or 1)")
+}
+
+func (n *natsFlags) check() error {
+	if n.replicas > 5 {
+		return usagef("--replicas %d is more than JetStream keeps: use 1, 3 or 5", n.replicas)
+	}
+	return asUsage(queue.CheckPool(n.Pool))
+}
+
+func (a *app) connect(ctx context.Context, n *natsFlags) (*queue.Queue, error) {
+	if err := n.check(); err != nil {
+		return nil, err
+	}
+	n.URL, n.Replicas, n.Log = cmp.Or(n.URL, queue.DefaultURL), int(n.replicas), a.log
+	return queue.Connect(ctx, n.Config)
+}
+
+// poolOrAll returns the pool that was asked for, or nothing for all.
+func (n *natsFlags) poolOrAll(cmd *cobra.Command) string {
+	if cmd.Flags().Changed("pool") {
+		return n.Pool
+	}
+	return ""
+}

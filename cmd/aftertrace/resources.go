@@ -1,0 +1,71 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/spf13/cobra"
+
+	"github.com/aftertrace/aftertrace/formats"
+)
+
+// readFlags bound what reading traces may cost.
+type readFlags struct {
+	cpus, depth, names, events count
+	memory, text, unzipped     byteSize
+	scratch                    string
+}
+
+func (r *readFlags) register(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.Var(&r.cpus, "cpus", "cores to use (default: the container's limit)")
+	f.Var(&r.memory, "memory", "memory to stay within, such as 4GiB (default: the container's limit)")
+	f.StringVar(&r.scratch, "scratch", "", "`folder` that traces in buckets are fetched to (default: the temporary folder)")
+	f.Var(&r.depth, "max-depth", "levels of nesting in a trace (default 256)")
+	f.Var(&r.text, "max-string", "length of one string in a trace (default 16MiB)")
+	f.Var(&r.names, "max-names", "distinct names in a trace (default 1000000)")
+	f.Var(&r.events, "max-events", "events of a trace held in memory (default 500000000)")
+	f.Var(&r.unzipped, "max-unzipped", "size of a trace once unzipped (default 256GiB)")
+}
+
+const (
+	// baseMemory is the program itself, its embedded server and its clients.
+	baseMemory  = 64 << 20
+	leastMemory = 96 << 20
+)
+
+// containerMemory returns the least of the container's and the machine's memory, or 0 if neither is known.
+func containerMemory() (least byteSize) {
+	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if n, err := provider(); err == nil && n > 0 && n < 1<<60 && (least == 0 || byteSize(n) < least) {
+			least = byteSize(n)
+		}
+	}
+	return least
+}
+
+// apply holds the whole process to the flags, and returns the options for reading. Their memory is for all traces together.
+func (r *readFlags) apply() (formats.Options, error) {
+	if r.cpus > 0 {
+		runtime.GOMAXPROCS(min(int(r.cpus), runtime.NumCPU()))
+	}
+	memory := int64(r.memory)
+	if memory == 0 {
+		memory = int64(containerMemory())
+	} else if memory < leastMemory {
+		return formats.Options{}, usagef("--memory %s is too little to run in: give at least %s", &r.memory, new(byteSize(leastMemory)))
+	}
+	opts := formats.Options{Cores: runtime.GOMAXPROCS(0), Limits: formats.Limits{
+		Depth: int(r.depth), StringBytes: int(r.text), Names: int(r.names), Events: int(r.events), Unzipped: int64(r.unzipped),
+	}}
+	if memory > 0 {
+		// The collector needs room above what is live, and does not count the program's code.
+		opts.Limits.Memory = max(memory-baseMemory, 16<<20) / 5 * 4
+		if r.memory > 0 || os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(max(memory-baseMemory/2-memory/20, baseMemory/2))
+		}
+	}
+	return opts, nil
+}

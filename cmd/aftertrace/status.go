@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aftertrace/aftertrace/internal/queue"
+	"github.com/aftertrace/aftertrace/internal/safe"
+)
+
+type statusFlags struct {
+	natsFlags
+	format string
+	limit  int
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var flags statusFlags
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the queue's depth, work in flight and dead letters",
+		Long:    "Show what waits, what is in flight and what was given up on, for every pool or for the one that --pool names.",
+		Example: "  aftertrace status --nats nats://nats:4222 --format json",
+		Args:    needs(0, 0, "no arguments"),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.status(cmd.Context(), &flags, flags.poolOrAll(cmd))
+		},
+	}
+	choiceVar(cmd, &flags.format, "format", "form of the output", "text", "json")
+	cmd.Flags().IntVar(&flags.limit, "letters", 100, "dead letters to list, or -1 for all")
+	flags.register(cmd, queue.DefaultURL)
+	return cmd
+}
+
+func (a *app) status(ctx context.Context, flags *statusFlags, pool string) error {
+	q, err := a.connect(ctx, &flags.natsFlags)
+	if err != nil {
+		return err
+	}
+	defer q.Close()
+	pools, err := q.Status(ctx, pool)
+	letters, lettersErr := q.Letters(ctx, pool, flags.limit)
+	if err = cmp.Or(err, lettersErr); err != nil {
+		return fmt.Errorf("cannot read the queue: %w; check that NATS is healthy", err)
+	}
+	if flags.format == "json" {
+		return safe.WriteJSON(a.stdout, struct {
+			Schema  int                `json:"schema"`
+			Pools   []queue.PoolStatus `json:"pools"`
+			Letters []queue.Letter     `json:"dead_letters"`
+		}{1, pools, append([]queue.Letter{}, letters...)})
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "POOL\tWAITING\tBACKFILL WAITING\tIN FLIGHT\tDEAD LETTERS")
+	for _, p := range pools {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\n", safe.Text(p.Pool), p.Waiting, p.Backfill, p.InFlight, p.DeadLetters)
+	}
+	if len(letters) > 0 {
+		fmt.Fprintln(table, "\nID\tPOOL\tTIME\tATTEMPTS\tSOURCE\tREASON")
+	}
+	for _, l := range letters {
+		source := fmt.Sprintf("%.40q", l.Payload)
+		if l.Event != nil {
+			source = l.Event.Source
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%s\t%s\n", l.ID, safe.Text(l.Pool), l.Time.Format(time.RFC3339), l.Attempts, safe.Text(source), safe.Text(l.Reason))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aftertrace/aftertrace/internal/safe"
+	"github.com/aftertrace/aftertrace/internal/store"
+	"github.com/aftertrace/aftertrace/pipeline"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "verify DEST",
+		Short:   "Check stored outputs against their manifests",
+		Long:    "Read every output that the manifests under DEST list, and compare its size and SHA-256. DEST may be part of a destination.",
+		Example: "  aftertrace verify gs://my-bucket/traces",
+		Args:    needs(1, 1, "one DEST"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.verify(cmd.Context(), args[0]) },
+	}
+}
+
+func (a *app) verify(ctx context.Context, dest string) error {
+	at, err := store.Parse(dest)
+	if err != nil {
+		return asUsage(err)
+	}
+	var good, bad int
+	err = pipeline.Verify(ctx, dest, func(folder string, problems []string) {
+		for _, problem := range problems {
+			fmt.Fprintln(a.stdout, safe.Text(at.Join(folder).String()+": "+problem))
+		}
+		if len(problems) == 0 {
+			good++
+		} else {
+			bad++
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if good+bad == 0 {
+		return fmt.Errorf("%s holds no manifest: give the folder or URL that was given to --to", at)
+	}
+	if fmt.Fprintf(a.stdout, "%d verified, %d faulty\n", good, bad); bad == 0 {
+		return nil
+	}
+	a.say("to repair them, run `aftertrace process` on their sources: with --force, if an output is damaged rather than missing")
+	if good == 0 {
+		return exitCode(exitFailed)
+	}
+	return exitCode(exitPartial)
+}

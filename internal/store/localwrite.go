@@ -1,0 +1,185 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+	"time"
+)
+
+// TempFolder holds the unfinished files of a local store. Keeping them in one
+// place lets a new worker clear up after a killed one without walking the tree.
+const TempFolder = ".aftertrace-tmp"
+
+// A localWriter writes a temporary file, and holds a lock on it as a sign of life.
+type localWriter struct {
+	store     *local
+	root      *os.Root
+	file      *os.File // nil once ended
+	temp, key string
+	mode      Mode
+	err       error
+}
+
+func (l *local) Create(_ context.Context, key string, mode Mode) (Writer, error) {
+	w, err := l.create(TempFolder, key, mode)
+	if err != nil {
+		return nil, l.fail("write", key, err)
+	}
+	return w, nil
+}
+
+func (l *local) create(folder, key string, mode Mode) (*localWriter, error) {
+	if err := os.MkdirAll(l.at.Path, 0o777); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(l.at.Path)
+	if err != nil {
+		return nil, err
+	}
+	l.writers.Add(1)
+	// Another process may remove the empty folder, or sweep the file before it is locked.
+	for range 100 {
+		w := &localWriter{store: l, root: root, temp: path.Join(folder, rand.Text()), key: key, mode: mode}
+		if err = root.Mkdir(folder, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			break
+		}
+		if w.file, err = root.OpenFile(w.temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+			_ = syscall.Flock(int(w.file.Fd()), syscall.LOCK_EX) // without locks, sweep goes by age
+			if _, err = root.Lstat(w.temp); err == nil {
+				return w, nil
+			}
+			_ = w.file.Close()
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	l.writers.Add(-1)
+	_ = root.Close()
+	return nil, err
+}
+
+func (w *localWriter) Write(p []byte) (n int, err error) {
+	if w.err == nil {
+		n, w.err = w.file.Write(p)
+	}
+	return n, w.store.fail("write", w.key, w.err)
+}
+
+func (w *localWriter) Commit(ctx context.Context) error {
+	defer w.Abort()
+	err := cmp.Or(w.err, context.Cause(ctx))
+	if err == nil {
+		err = w.commit()
+	}
+	if errors.Is(err, syscall.EXDEV) {
+		err = w.commitAcrossMounts()
+	}
+	return w.store.fail("write", w.key, err)
+}
+
+func (w *localWriter) commit() error {
+	dir := path.Dir(w.key)
+	if err := w.file.Sync(); err != nil {
+		return err
+	}
+	if err := mkdirSynced(w.root, dir); err != nil {
+		return err
+	}
+	if err := w.place(); err != nil {
+		return err
+	}
+	return syncDir(w.root, dir)
+}
+
+func (w *localWriter) place() error {
+	if w.mode == Exclusive {
+		err := w.root.Link(w.temp, w.key)
+		if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EPERM) {
+			return err
+		}
+		// The file system has no hard links, so a look must do.
+		if _, err := w.root.Lstat(w.key); !errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(err, fs.ErrExist)
+		}
+	}
+	return w.root.Rename(w.temp, w.key)
+}
+
+// commitAcrossMounts serves a key whose folder is on another file system than the top of the store.
+func (w *localWriter) commitAcrossMounts() error {
+	near, err := w.store.create(path.Join(path.Dir(w.key), TempFolder), w.key, w.mode)
+	if err != nil {
+		return err
+	}
+	defer near.Abort()
+	if _, err := io.Copy(near.file, io.NewSectionReader(w.file, 0, 1<<62)); err != nil {
+		return err
+	}
+	return near.commit()
+}
+
+func (w *localWriter) Abort() {
+	if w.file == nil {
+		return
+	}
+	// What these leave behind, sweep clears.
+	_ = w.root.Remove(w.temp)
+	_ = w.file.Close()
+	if folder := path.Dir(w.temp); w.store.writers.Add(-1) == 0 || folder != TempFolder {
+		_ = w.root.Remove(folder)
+	}
+	_ = w.root.Close()
+	w.file, w.err = nil, cmp.Or(w.err, fs.ErrClosed)
+}
+
+// mkdirSynced is MkdirAll for folders that must outlast a power cut.
+func mkdirSynced(root *os.Root, dir string) error {
+	if _, err := root.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == "." {
+		return err
+	}
+	if err := mkdirSynced(root, path.Dir(dir)); err != nil {
+		return err
+	}
+	if err := root.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(root, path.Dir(dir))
+}
+
+func syncDir(root *os.Root, dir string) error {
+	f, err := root.Open(dir)
+	if err != nil {
+		return err
+	}
+	if err = f.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // network file systems commit a rename as they make it
+	}
+	return cmp.Or(err, f.Close())
+}
+
+// sweep removes the temporary files whose writers are gone.
+func sweep(root *os.Root, folder string) error {
+	entries, err := fs.ReadDir(root.FS(), folder)
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
+		f, err := root.OpenFile(name, os.O_RDWR, 0)
+		if err != nil {
+			continue // finished meanwhile, or another user's
+		}
+		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		fi, statErr := f.Stat()
+		if err == nil || !errors.Is(err, syscall.EWOULDBLOCK) && statErr == nil && time.Since(fi.ModTime()) > 24*time.Hour {
+			_ = root.Remove(name)
+		}
+		_ = f.Close()
+	}
+	return err
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+)
+
+// A Source is a trace as it was at one moment: a file, or a folder of files that belong together.
+type Source struct {
+	// Info has, for a folder, the total size and the latest time of its files.
+	Info
+	store Store
+	key   string
+	parts []Info // Name is the path below key, and empty for a single file
+}
+
+var (
+	// ErrFolder marks a folder that is not itself a trace.
+	ErrFolder = errors.New("it is a folder, not a trace")
+	// ErrChanged marks a source that changed while it was read.
+	ErrChanged = errors.New("it changed while it was read; try again once its writer has finished")
+)
+
+// Inspect looks at a source without reading it. isTrace says, given a folder's entries, whether it is one trace.
+func Inspect(ctx context.Context, s Store, key string, isTrace func(names []string) bool) (*Source, error) {
+	info, err := s.Stat(ctx, key)
+	src := &Source{Info: info, store: s, key: key}
+	switch {
+	case err == nil && !info.Dir:
+		info.Name = ""
+		src.parts = []Info{info}
+		return src, nil
+	case err != nil && (s.Location().IsLocal() || !errors.Is(err, fs.ErrNotExist)):
+		return nil, err
+	}
+	var names []string
+	if err := s.ReadDir(ctx, key, func(entry Info) error { names = append(names, entry.Name); return nil }); err != nil {
+		return nil, err
+	}
+	if err != nil && len(names) == 0 {
+		return nil, err
+	}
+	if isTrace == nil || !isTrace(names) {
+		return nil, &Error{Op: "read", At: s.Location().Join(key), Err: ErrFolder}
+	}
+	src.Info = Info{Name: path.Base(s.Location().Join(key).Path), Dir: true}
+	return src, src.list(ctx, "")
+}
+
+func (s *Source) list(ctx context.Context, dir string) error {
+	return s.store.ReadDir(ctx, path.Join(s.key, dir), func(part Info) error {
+		if part.Name = path.Join(dir, part.Name); part.Dir {
+			return s.list(ctx, part.Name)
+		}
+		s.parts, s.Size = append(s.parts, part), s.Size+part.Size
+		if part.ModTime.After(s.ModTime) {
+			s.ModTime = part.ModTime
+		}
+		return nil
+	})
+}
+
+// Inspect is the function Inspect for a location that the user named, wherever its links lead.
+func (o *Opener) Inspect(ctx context.Context, at Location, isTrace func(names []string) bool) (*Source, error) {
+	dir, name := at.Resolved().Split()
+	s, err := o.Open(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return Inspect(ctx, s, name, isTrace)
+}
+
+// Location returns where the source is, with links resolved.
+func (s *Source) Location() Location { return s.store.Location().Join(s.key) }
+
+func (s *Source) changed() error { return &Error{Op: "read", At: s.Location(), Err: ErrChanged} }
+
+// Check returns ErrChanged if the source's name no longer stands for the same content.
+func (s *Source) Check(ctx context.Context) error {
+	now, err := Inspect(ctx, s.store, s.key, func([]string) bool { return true })
+	if err == nil && !slices.EqualFunc(s.parts, now.parts, func(a, b Info) bool { return a.Name == b.Name && a.Same(b) }) {
+		return s.changed()
+	}
+	return err
+}
+
+// Remove deletes the source, unless it has changed.
+func (s *Source) Remove(ctx context.Context) error {
+	if err := s.Check(ctx); err != nil {
+		return err
+	}
+	for _, part := range s.parts {
+		if err := s.store.Remove(ctx, path.Join(s.key, part.Name)); err != nil {
+			return err
+		}
+	}
+	if s.Dir && s.Location().IsLocal() {
+		for _, part := range s.parts {
+			for dir := path.Dir(part.Name); dir != "."; dir = path.Dir(dir) {
+				_ = s.store.Remove(ctx, path.Join(s.key, dir)) // only an empty folder goes
+			}
+		}
+		_ = s.store.Remove(ctx, s.key)
+	}
+	return nil
+}
+
+// A File is a local, seekable file of a source.
+type File struct {
+	Name string // its path in the source's folder, or empty if it is the source
+	*io.SectionReader
+	os *os.File
+}
+
+// Files are the open files of a source.
+type Files struct {
+	List   []File
+	source *Source
+}
+
+// Open makes the source's files local. From a bucket they are fetched to the folder scratch (by default the
+// temporary one) as files with no name, which not even a killed process leaves behind. progress may be nil.
+func (s *Source) Open(ctx context.Context, scratch string, progress func()) (_ *Files, err error) {
+	files := &Files{source: s}
+	defer func() {
+		if err != nil {
+			files.Close()
+		}
+	}()
+	for _, part := range s.parts {
+		r, err := s.store.Open(ctx, path.Join(s.key, part.Name))
+		if err != nil {
+			return nil, err
+		}
+		f, isLocal := r.(*os.File)
+		if !isLocal {
+			if f, part.Size, err = fetch(r, scratch, progress); err != nil {
+				return nil, err
+			}
+		}
+		files.List = append(files.List, File{Name: part.Name, SectionReader: io.NewSectionReader(f, 0, part.Size), os: f})
+	}
+	if s.Location().IsLocal() {
+		return files, files.Check()
+	}
+	return files, s.Check(ctx)
+}
+
+// Spool copies a stream to a scratch file, as Open does with an object.
+func Spool(r io.Reader, scratch string) (*Files, error) {
+	f, size, err := fetch(io.NopCloser(r), scratch, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Files{List: []File{{SectionReader: io.NewSectionReader(f, 0, size), os: f}}}, nil
+}
+
+func fetch(r io.ReadCloser, scratch string, progress func()) (f *os.File, size int64, err error) {
+	defer r.Close()
+	if f, err = os.CreateTemp(scratch, "aftertrace-"); err == nil {
+		err = os.Remove(f.Name())
+	}
+	for err == nil {
+		var n int64
+		n, err = io.CopyN(f, r, 256<<10)
+		if size += n; progress != nil {
+			progress()
+		}
+	}
+	if err == io.EOF { //nolint:errorlint // CopyN returns it bare
+		return f, size, nil
+	}
+	_ = f.Close()
+	if _, ok := errors.AsType[*Error](err); !ok {
+		err = fmt.Errorf("cannot make a scratch copy: %v; give --scratch a folder with room for the trace", err) //nolint:errorlint // a missing scratch folder is no missing source
+	}
+	return nil, 0, err
+}
+
+// Check returns ErrChanged if one of the files was written to since Inspect. A file that only lost its name is intact.
+func (f *Files) Check() error {
+	if f.source == nil || !f.source.Location().IsLocal() {
+		return nil
+	}
+	for i, file := range f.List {
+		if fi, err := file.os.Stat(); err != nil || !localInfo(fi).Same(f.source.parts[i]) {
+			return f.source.changed()
+		}
+	}
+	return nil
+}
+
+// BeingWritten reports whether some process is known to have one of the files open for writing.
+func (f *Files) BeingWritten() bool {
+	return f.source.Location().IsLocal() && slices.ContainsFunc(f.List, func(file File) bool { return hasWriter(file.os) })
+}
+
+// Is reports whether one of the files is the file at a location, under whatever name.
+func (f *Files) Is(at Location) bool {
+	if f.source == nil {
+		return false
+	}
+	if _, inside := f.source.Location().Rel(at); inside || !at.IsLocal() {
+		return inside
+	}
+	other, err := os.Stat(at.Path)
+	return err == nil && slices.ContainsFunc(f.List, func(file File) bool {
+		fi, err := file.os.Stat()
+		return err != nil || os.SameFile(fi, other)
+	})
+}
+
+// ByName returns a new reader for each file.
+func (f *Files) ByName() map[string]*io.SectionReader {
+	readers := map[string]*io.SectionReader{}
+	for _, file := range f.List {
+		readers[file.Name] = io.NewSectionReader(file, 0, file.Size())
+	}
+	return readers
+}
+
+// Close closes the files.
+func (f *Files) Close() {
+	for _, file := range f.List {
+		_ = file.os.Close() // they were only read, or are scratch
+	}
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package store
+
+import "os"
+
+// hasWriter cannot tell on this system.
+func hasWriter(*os.File) bool { return false }

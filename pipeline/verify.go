@@ -1,0 +1,100 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/aftertrace/aftertrace/internal/layout"
+	"github.com/aftertrace/aftertrace/internal/store"
+)
+
+// Verify reads every output that the manifests under dest list. It calls report, never concurrently, with each
+// side folder's path below dest and what is wrong there, which is nothing if all is well.
+func Verify(ctx context.Context, dest string, report func(folder string, problems []string)) error {
+	at, err := store.Parse(dest)
+	if err != nil {
+		return err
+	}
+	var opener store.Opener
+	defer opener.Close()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	var mu sync.Mutex
+	err = walkSides(ctx, &opener, at, func(side store.Location) {
+		group.Go(func() error {
+			problems, err := verifySide(ctx, &opener, side)
+			if errors.Is(err, errOnlyNotes) {
+				return nil
+			} else if err != nil && ctx.Err() != nil {
+				return err
+			} else if err != nil {
+				problems = append(problems, err.Error())
+			}
+			folder, _ := at.Rel(side)
+			mu.Lock()
+			defer mu.Unlock()
+			report(folder, problems)
+			return nil
+		})
+	})
+	return errors.Join(err, group.Wait())
+}
+
+func walkSides(ctx context.Context, opener *store.Opener, dir store.Location, visit func(store.Location)) error {
+	if layout.IsSide(dir.Path) {
+		visit(dir)
+		return nil
+	}
+	return opener.Subfolders(ctx, dir, func(name string) error { return walkSides(ctx, opener, dir.Join(name), visit) })
+}
+
+var errOnlyNotes = errors.New("the folder only points to traces that are stored under other keys")
+
+func verifySide(ctx context.Context, opener *store.Opener, side store.Location) (problems []string, err error) {
+	parent, name := side.Split()
+	s, err := opener.Open(ctx, parent)
+	if err != nil {
+		return nil, err
+	}
+	m, exists, err := readRecord[Manifest](ctx, s, path.Join(name, layout.Manifest))
+	switch {
+	case err != nil:
+		return nil, err
+	case m == nil && exists:
+		return []string{layout.Manifest + " is damaged"}, nil
+	case m == nil:
+		if _, err := s.Stat(ctx, path.Join(name, layout.Pending)); !errors.Is(err, fs.ErrNotExist) {
+			return []string{"its job has not finished"}, err
+		}
+		if _, err := s.Stat(ctx, path.Join(name, layout.TableJSON)); !errors.Is(err, fs.ErrNotExist) {
+			return []string{layout.Manifest + " is missing"}, err
+		}
+		return nil, errOnlyNotes
+	}
+	for _, stage := range slices.Sorted(maps.Keys(m.Stages)) {
+		if result := m.Stages[stage]; result.Status == Failed {
+			problems = append(problems, fmt.Sprintf("the %s stage failed: %s", stage, result.Error))
+		}
+	}
+	for _, o := range m.outputs() {
+		// Paths are taken from the side folder's parent, so that any part of a destination can be checked, or moved.
+		o.Path = strings.TrimPrefix(o.Path, path.Dir(m.Key)+"/")
+		problem, err := checkOutput(ctx, s, o, true, nil)
+		if err != nil {
+			return problems, err
+		}
+		if problem != "" {
+			problems = append(problems, o.Path+" "+problem)
+		}
+	}
+	return problems, nil
+}

@@ -1,0 +1,106 @@
+package stages
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strconv"
+
+	"github.com/aftertrace/aftertrace/formats"
+	"github.com/aftertrace/aftertrace/internal/codec"
+	"github.com/aftertrace/aftertrace/internal/naming"
+	"github.com/aftertrace/aftertrace/internal/sniff"
+	"github.com/aftertrace/aftertrace/internal/store"
+	"github.com/aftertrace/aftertrace/pipeline"
+)
+
+// Gzip returns the stage that stores the trace compressed. It is named gzip whatever the codec.
+// What is compressed already, or is needed uncompressed by the tools that read it, is stored as it is.
+func Gzip(c Compression) pipeline.Stage {
+	s := c.settings()
+	settings := map[string]string{"codec": string(s.Codec), "level": strconv.Itoa(s.Level)}
+	if s.Codec == codec.Gzip {
+		settings["block"] = strconv.Itoa(s.Block)
+	}
+	return archive("gzip", s, settings)
+}
+
+// Upload returns the stage that stores the trace as it is.
+func Upload() pipeline.Stage { return archive("upload", codec.Settings{Codec: codec.None}, nil) }
+
+func archive(name string, s codec.Settings, settings map[string]string) pipeline.Stage {
+	return pipeline.Stage{
+		Name: name, Stores: true, Settings: settings,
+		Memory: func(files []pipeline.File) int64 {
+			if _, isFolder := asFolder(files); isFolder || codec.DetectAt(files[0]) != codec.None {
+				return 1 << 20
+			}
+			return s.Memory(files[0].Size())
+		},
+		Run: func(ctx context.Context, job *pipeline.Job) error {
+			for _, file := range job.Files() {
+				key, how := target(ctx, job.Key(), file, s)
+				err := job.Store(file, key, func(w io.Writer) (uint32, error) { return codec.Compress(w, how, codec.Copy(file)) })
+				if err != nil {
+					return err
+				}
+			}
+			if job.Has(tableName) {
+				return nil
+			}
+			return inspect(ctx, job)
+		},
+	}
+}
+
+// target returns the key of a file's copy, and how to compress it.
+func target(ctx context.Context, key string, file pipeline.File, s codec.Settings) (string, codec.Settings) {
+	asIs := codec.Settings{Codec: codec.None}
+	if file.Name != "" {
+		return path.Join(key, store.Printable(file.Name)), asIs
+	}
+	if already := codec.DetectAt(file); already != codec.None {
+		return naming.Uncompressed(key) + already.Ext(), asIs
+	}
+	if s.Codec == codec.None || path.Ext(key) == ".pb" || !sniff.Of(ctx, file.SectionReader).IsText() {
+		return key, asIs
+	}
+	return naming.Uncompressed(key) + s.Codec.Ext(), s
+}
+
+// inspect finds out what the table stage would have, as far as that is cheap: the origin, and whether a gzip is whole.
+func inspect(ctx context.Context, job *pipeline.Job) error {
+	files := job.Files()
+	if _, isFolder := asFolder(files); isFolder {
+		job.Describe(pipeline.Origin{Producer: "rocprof-compute", Role: naming.Worker})
+		return nil
+	}
+	content, how, err := codec.Open(files[0])
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	const headerSize = 256 << 10
+	head, err := io.ReadAll(io.LimitReader(content, headerSize))
+	if err == nil && how != codec.None {
+		_, err = io.Copy(io.Discard, content)
+	}
+	if damage, ok := errors.AsType[*codec.DataError](err); ok {
+		code := "corrupt"
+		if errors.Is(damage, io.ErrUnexpectedEOF) {
+			code = "truncated"
+		}
+		job.Report(pipeline.Finding{Code: code, Message: fmt.Sprintf(
+			"It is stored as it is, but %v. Copy or dump the trace again, or see what `aftertrace table` can still read of it.", damage)}, true)
+	} else if err != nil {
+		return err
+	}
+	profile, err := formats.Read(ctx, job.Key(), bytes.NewReader(head), formats.Options{Cores: 1})
+	if err == nil {
+		job.Describe(pipeline.Origin(profile.Origin))
+	}
+	return err
+}
