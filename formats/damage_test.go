@@ -52,7 +52,7 @@ func TestDamagedValues(t *testing.T) {
 }
 
 var damagedNames = []string{
-	`say "hi"`, `"`, `""`, `a"b`, `f("x", "y")`, `a", "b`, `x": "y`, `a", "b": "c"d`, `{"k": "v", "pid": 5}`, `odd " {`, `a"}`, `a"]`, `[{"a": "b"}, {"name": "d"}]`, `["a", "b"]`,
+	`say "hi"`, `"`, `""`, `a"b`, `f("x", "y")`, `a", "b`, `x": "y`, `a", "b": "c"d`, `{"k": "v", "pid": 5}`, `odd " {`, `f((("x`, `a" [[{{`, `a"}`, `a"]`, `[{"a": "b"}, {"name": "d"}]`, `["a", "b"]`,
 	`<built-in method "x" of 0x7f>`, `5" disk, 3" disk`, `C:\users\new\x`, `ends in \`, `\u12`, "\x01\x1b[31m\t", "line\nbreak", "nul\x00",
 }
 

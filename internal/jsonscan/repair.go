@@ -190,6 +190,7 @@ func (s *Scanner) searchEnd(start int, in Context) (end, next int) {
 	const reach = 4096 // how far to look for a better end than the one in reserve
 	reserve, reserveIs := -1, nothing
 	open, closedSinceReserve := 0, false
+	var braces uint64 // a bit for each open bracket, the innermost lowest: whether it is a brace
 	for i := start; !s.stopped(); i++ {
 		c := s.at(i)
 		if reserve >= 0 && (c == '\n' || c == 0 || i > reserve+reach) {
@@ -208,10 +209,13 @@ func (s *Scanner) searchEnd(start int, in Context) (end, next int) {
 				end = start + len(bytes.TrimRight(s.buf[start:i], "}], \t\r\n"))
 				return end, end // the closing quote is missing
 			}
-			open++
+			if open, braces = open+1, braces<<1; c == '{' {
+				braces++
+			}
 		case '}', ']', ')':
-			open = max(open-1, 0)
-			closedSinceReserve = closedSinceReserve || open == 0 && reserveIs == expected
+			mismatched := c == '}' && braces&1 == 0 // so it closes the object around the string
+			open, braces = max(open-1, 0), braces>>1
+			closedSinceReserve = closedSinceReserve || (open == 0 || mismatched) && reserveIs == expected
 		case '"':
 			is := s.follower(i+1, in)
 			if open == 0 && (is == expected || is == plausible && in.Expected == nil) {

@@ -79,6 +79,7 @@ type csvReader struct {
 	needed  int                  // the cells a row needs to hold the name and the times
 	scopes  map[[2]string]uint32 // numbers each process and device, which count their own dispatches
 	seen    trace.IDMap[bool]
+	names   map[string]uint32 // as written, since demangling one costs more than reading its row
 }
 
 // ReadCSV adds the dispatches of a kernel trace or a counter file to t. A
@@ -98,7 +99,7 @@ func ReadCSV(in io.Reader, t *trace.Trace) error {
 	rows := csv.NewReader(buffered)
 	rows.Comma, rows.FieldsPerRecord, rows.LazyQuotes, rows.TrimLeadingSpace = separator, -1, true, separator != '\t'
 
-	r := &csvReader{trace: t, scopes: map[[2]string]uint32{}}
+	r := &csvReader{trace: t, scopes: map[[2]string]uint32{}, names: map[string]uint32{}}
 	row, err := rows.Read()
 	if err != nil {
 		return cmp.Or(lines.err, trace.ErrCut)
@@ -180,7 +181,7 @@ func (r *csvReader) readRow(row []string, line int) error {
 	}
 	if limits := r.trace.Limits; len(name) > limits.StringBytes {
 		return limits.StringError()
-	} else if len(r.scopes) > limits.Names {
+	} else if max(len(r.scopes), len(r.names)) > limits.Names {
 		return limits.NamesError()
 	}
 	if r.columns[queueColumn] < 0 {
@@ -195,8 +196,13 @@ func (r *csvReader) readRow(row []string, line int) error {
 	if err != nil {
 		return err
 	}
-	if record.Name, err = r.trace.InternName(strings.Clone(name)); err != nil {
-		return err
+	var known bool
+	if record.Name, known = r.names[name]; !known {
+		name = strings.Clone(name) // or it would keep its whole row alive
+		if record.Name, err = r.trace.InternName(name); err != nil {
+			return err
+		}
+		r.names[name] = record.Name
 	}
 	r.trace.Device.Add(record)
 	return r.trace.CheckEvents(r.trace.Len())

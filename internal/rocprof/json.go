@@ -1,46 +1,15 @@
 package rocprof
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 
 	"github.com/aftertrace/aftertrace/internal/jsonscan"
 	"github.com/aftertrace/aftertrace/internal/trace"
 )
-
-// An integer may have become a float or a string in a file that was saved again.
-type integer struct {
-	value int64
-	ok    bool
-}
-
-func (n *integer) UnmarshalJSON(text []byte) error {
-	text = bytes.Trim(text, `"`)
-	n.value = jsonscan.Int(text)
-	_, n.ok = jsonscan.Scaled(text, 0)
-	return nil
-}
-
-func (n integer) String() string { return strconv.FormatUint(uint64(n.value), 10) }
-
-type handle struct{ Handle integer }
-
-type dispatchRecord struct {
-	Start  integer `json:"start_timestamp"`
-	End    integer `json:"end_timestamp"`
-	Stream handle  `json:"stream_id"`
-	Info   struct {
-		Agent  handle  `json:"agent_id"`
-		Queue  handle  `json:"queue_id"`
-		Kernel integer `json:"kernel_id"`
-		ID     integer `json:"dispatch_id"`
-	} `json:"dispatch_info"`
-}
 
 // A process is one element of the document. Its kernel ids are its own.
 type process struct {
@@ -88,15 +57,12 @@ func (p *process) member(key string) error {
 	case "buffer_records", "callback_records":
 		return p.Members(p.member)
 	case "kernel_dispatch":
-		return each(p, func(d *dispatchRecord) error { return p.add(&p.traced, d) })
+		return p.dispatches(func(d *dispatchRecord) error { return p.add(&p.traced, d) })
 	case "counter_collection":
-		return each(p, func(c *struct {
-			Data dispatchRecord `json:"dispatch_data"`
-		},
-		) error {
-			if seen := p.seen.Slot(0, c.Data.Info.ID.value); !*seen {
+		return p.dispatches(func(d *dispatchRecord) error {
+			if seen := p.seen.Slot(0, d.id.value); !*seen {
 				*seen = true
-				return p.add(&p.counted, &c.Data)
+				return p.add(&p.counted, d)
 			}
 			return nil
 		})
@@ -106,6 +72,20 @@ func (p *process) member(key string) error {
 		return each(p, p.addAgent)
 	}
 	return p.Skip(jsonscan.Context{})
+}
+
+func (p *process) dispatches(visit func(*dispatchRecord) error) error {
+	var d dispatchRecord
+	return p.Elements(func() error {
+		err := p.Unit(func() {
+			d = dispatchRecord{}
+			d.read(p.Scanner)
+		})
+		if err != nil {
+			return err
+		}
+		return visit(&d)
+	})
 }
 
 // each decodes the elements of the next array, one at a time.
@@ -137,7 +117,7 @@ func (p *process) addSymbol(s *symbol) error {
 }
 
 type agent struct {
-	ID      handle
+	ID      struct{ Handle integer }
 	Type    integer
 	Index   integer `json:"gpu_index"`
 	Product string  `json:"product_name"`
@@ -157,10 +137,10 @@ func (p *process) addAgent(a *agent) error {
 
 func (p *process) add(list *trace.List, d *dispatchRecord) error {
 	r, err := dispatch{
-		device: d.Info.Agent.Handle.String(), queue: d.Info.Queue.Handle.String() + "." + d.Stream.Handle.String(),
-		start: d.Start.value, end: d.End.value, unreadable: !d.Start.ok || !d.End.ok,
+		device: d.agent.String(), queue: d.queue.String() + "." + d.stream.String(),
+		start: d.start.value, end: d.end.value, unreadable: !d.start.ok || !d.end.ok,
 	}.record(p.trace)
-	r.ID = d.Info.Kernel.value
+	r.ID = d.kernel.value
 	list.Add(r)
 	return cmp.Or(err, p.trace.CheckEvents(p.trace.Len()+p.traced.Len()+p.counted.Len()))
 }

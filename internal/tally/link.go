@@ -3,6 +3,7 @@ package tally
 
 import (
 	"cmp"
+	"sort"
 
 	"github.com/aftertrace/aftertrace/internal/trace"
 )
@@ -31,14 +32,12 @@ func Relink(t *trace.Trace) {
 		for _, ref := range launches {
 			launch := t.Launches.At(ref)
 			for ; len(waiting) > 0 && t.Operators.At(waiting[0]).Start <= launch.Start; waiting = waiting[1:] {
-				open = append(dropEnded(open, launch.Start), t.Operators.At(waiting[0]))
+				// An operator hides those that started before it and end no later, so the ends in open go down.
+				op := t.Operators.At(waiting[0])
+				open = append(open[:lasting(open, op.End()+1)], op)
 			}
-			open = dropEnded(open, launch.Start)
-			for i := len(open) - 1; i >= 0 && launch.Correlation != 0; i-- {
-				if open[i].End() >= launch.End() {
-					*owners.Slot(t.Rank(launch), launch.Correlation) = open[i].ID
-					break
-				}
+			if n := lasting(open, launch.End()); n > 0 && launch.Correlation != 0 {
+				*owners.Slot(t.Rank(launch), launch.Correlation) = open[n-1].ID
 			}
 		}
 	}
@@ -51,11 +50,9 @@ func Relink(t *trace.Trace) {
 	}
 }
 
-func dropEnded(open []*trace.Record, now int64) []*trace.Record {
-	for len(open) > 0 && open[len(open)-1].End() < now {
-		open = open[:len(open)-1]
-	}
-	return open
+// lasting returns how many of open end at time or later.
+func lasting(open []*trace.Record, time int64) int {
+	return sort.Search(len(open), func(i int) bool { return open[i].End() < time })
 }
 
 // CanBeOwned reports whether the record's ID names an operator that it belongs to.
