@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -47,6 +48,7 @@ func render(t *testing.T, subject any, opts report.Options) string {
 	t.Helper()
 	var out strings.Builder
 	var err error
+	opts.Rows = cmp.Or(opts.Rows, opts.Format.DefaultRows())
 	if d, ok := subject.(*summary.Diff); ok {
 		err = report.WriteDiff(&out, d, opts)
 	} else {

@@ -5,8 +5,6 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 
 	"github.com/aftertrace/aftertrace/internal/safe"
@@ -24,42 +22,29 @@ const (
 	HTML     Format = "html"
 )
 
-// ParseFormat returns the format of this name.
-func ParseFormat(name string) (Format, error) {
-	switch f := Format(name); f {
-	case Text, Markdown, JSON, HTML:
-		return f, nil
-	case "md":
-		return Markdown, nil
+// pageRows keeps a page usable, and cheap to make, for a trace in which every kernel has its own name.
+const pageRows = 2000
+
+// DefaultRows returns how many kernels and operators suit a format.
+func (f Format) DefaultRows() int {
+	if f == HTML {
+		return pageRows
 	}
-	return "", fmt.Errorf("unknown format %q: use text, markdown, json or html", name)
+	return 15
 }
 
 // Options say how to write a report.
 type Options struct {
 	Format Format
-	// Rows limits the lists of kernels and operators, but not in JSON. It is negative for all, and 0 for the format's default.
+	// Rows limits the lists of kernels and operators, but not in JSON. It is negative for all.
 	Rows int
-}
-
-const (
-	textRows = 15
-	// pageRows keeps a page usable, and cheap to make, for a trace in which every kernel has its own name.
-	pageRows = 2000
-)
-
-func (o Options) rows() int {
-	if o.Format == HTML {
-		return cmp.Or(o.Rows, pageRows)
-	}
-	return cmp.Or(o.Rows, textRows)
 }
 
 // WriteRuns writes the report of one run or several.
 func WriteRuns(w io.Writer, runs []*summary.Run, opts Options) error {
 	switch {
 	case opts.Format != JSON:
-		return write(w, runsDocument(runs, opts.rows()), opts.Format)
+		return write(w, runsDocument(runs, opts.Rows), opts.Format)
 	case len(runs) == 1:
 		return safe.WriteJSON(w, runs[0])
 	}
@@ -74,12 +59,12 @@ func WriteDiff(w io.Writer, d *summary.Diff, opts Options) error {
 	if opts.Format == JSON {
 		return safe.WriteJSON(w, d)
 	}
-	return write(w, diffDocument(d, opts.rows()), opts.Format)
+	return write(w, diffDocument(d, opts.Rows), opts.Format)
 }
 
 // WritePage writes report.html, the page of one trace.
 func WritePage(w io.Writer, s *summary.Summary) error {
-	return WriteRuns(w, summary.Group([]*summary.Summary{s}), Options{Format: HTML})
+	return WriteRuns(w, summary.Group([]*summary.Summary{s}), Options{Format: HTML, Rows: pageRows})
 }
 
 func write(w io.Writer, doc document, format Format) error {

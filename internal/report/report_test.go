@@ -132,7 +132,7 @@ func TestAnyNumbersGiveAReport(t *testing.T) {
 			}
 			all = append(all, s)
 		}
-		opts := report.Options{Format: rapid.SampledFrom(allFormats).Draw(rt, "format")}
+		opts := report.Options{Format: rapid.SampledFrom(allFormats).Draw(rt, "format"), Rows: -1}
 		if err := errors.Join(report.WriteRuns(io.Discard, runs(all...), opts), report.WriteDiff(io.Discard, compare(all[0], all[1]), opts)); err != nil {
 			rt.Fatal(err)
 		}

@@ -32,7 +32,12 @@ func runsTable(runs []*summary.Run) *table {
 		field[*summary.Run]{"Traces", code, func(r *summary.Run) cell { return cell{Text: r.Name, Link: fmt.Sprint("part", position[r])} }},
 		textField("Started", words, func(r *summary.Run) string { return cmp.Or(started(r), "-") }),
 		textField("Ranks", words, ranksPresent),
-		timeField("Device time", func(r *summary.Run) int64 { return r.SelfDevice }),
+		field[*summary.Run]{"Device time", number, func(r *summary.Run) cell {
+			if len(r.Measured()) == 0 {
+				return noNumber
+			}
+			return cell{Text: duration(r.SelfDevice), Value: fmt.Sprint(r.SelfDevice)}
+		}},
 	)
 }
 

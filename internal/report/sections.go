@@ -57,11 +57,13 @@ func activityFields(heading string, rows []activityRow) []field[activityRow] {
 	}
 }
 
-// unlessUnmeasured keeps a trace without numbers from seeming to have taken no time.
+// noNumber keeps a trace without numbers from seeming to have taken no time.
+var noNumber = cell{Text: "-", Value: "-1"}
+
 func unlessUnmeasured(f field[activityRow]) field[activityRow] {
 	return field[activityRow]{f.heading, f.kind, func(row activityRow) cell {
 		if !row.file.Measured {
-			return cell{Text: "-", Value: "-1"}
+			return noNumber
 		}
 		return f.cell(row)
 	}}

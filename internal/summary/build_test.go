@@ -114,9 +114,10 @@ func TestALongSeriesOfStepsKeepsItsSlowest(t *testing.T) {
 
 func TestDecodeRefusesOtherFiles(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"schema": 2, "kernels": {}}`: "upgrade aftertrace",
-		`{"schema": 1, "rows": []}`:    "not a summary.json",
-		`{"schema": 1, "kernels": [`:   "not a summary.json",
+		`{"schema": 2, "kernels": {}}`:              "upgrade aftertrace",
+		`{"schema": 1, "ranks": [], "kernels": []}`: "side folder",
+		`{"schema": 1, "rows": []}`:                 "not a summary.json",
+		`{"schema": 1, "kernels": [`:                "not a summary.json",
 	} {
 		if _, err := summary.Decode([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

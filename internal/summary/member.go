@@ -31,6 +31,9 @@ var processFile = regexp.MustCompile(`^(.+?)(\.xplane\.pb|\.trace\.json|_results
 func newMember(s *Summary) *member {
 	name := naming.Parse(s.Name)
 	folder, base := path.Split(s.Name)
+	if s.Folder != nil {
+		folder = *s.Folder
+	}
 	m := &member{
 		Summary: s, folder: folder, series: name.Series, role: cmp.Or(s.Origin.Role, name.Role), rank: s.Origin.Rank,
 		span: emptyWindow(), dumped: emptyWindow(),

@@ -109,11 +109,6 @@ func (r *Run) Measured() []*File {
 	return slices.DeleteFunc(slices.Clone(r.Counted()), func(f *File) bool { return !f.Measured })
 }
 
-// Partial reports whether a counted trace gave no numbers or was cut short.
-func (r *Run) Partial() bool {
-	return slices.ContainsFunc(r.Counted(), func(f *File) bool { return !f.Measured || f.Summary.Has("truncated") })
-}
-
 // Activity adds up the activity of each device of the Counted files, and counts the devices.
 func (r *Run) Activity() (sum Activity, devices int) {
 	for _, f := range r.Counted() {

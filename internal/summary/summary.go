@@ -30,6 +30,9 @@ type Summary struct {
 	// StepSeries is the steps in order. If there are many, each entry is the longest of several.
 	StepSeries []StepPoint `json:"step_series"`
 	Work
+
+	// Folder, if set, is the folder that Group takes the trace to be in, with a slash at its end.
+	Folder *string `json:"-"`
 }
 
 // Origin is where a trace comes from. It mirrors formats.Origin.
@@ -138,8 +141,8 @@ func Decode(data []byte) (*Summary, error) {
 		return nil, fmt.Errorf("the summary has schema %d, and this version reads %d: upgrade aftertrace", s.Schema, Schema)
 	case err != nil:
 		return nil, fmt.Errorf("not a summary.json: %w", err)
-	case s.Schema != Schema || s.Kernels == nil:
-		return nil, errors.New("not a summary.json: it lacks a schema or a list of kernels")
+	case s.Schema != Schema || s.Kernels == nil || s.Devices == nil:
+		return nil, errors.New("not a summary.json: use the one in a trace's side folder, which `aftertrace process` stores")
 	}
 	return &s, nil
 }

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aftertrace/aftertrace/formats"
+	"github.com/aftertrace/aftertrace/internal/report"
+	"github.com/aftertrace/aftertrace/internal/store"
+	"github.com/aftertrace/aftertrace/internal/summary"
+	"github.com/aftertrace/aftertrace/internal/survey"
+)
+
+// reportFlags are those that summary and diff share.
+type reportFlags struct {
+	readFlags
+	format, categories string
+	rows               int
+}
+
+func (r *reportFlags) register(cmd *cobra.Command) {
+	choiceVar(cmd, &r.format, "format", "form of the report", string(report.Text), string(report.Markdown), string(report.JSON), string(report.HTML))
+	cmd.Flags().IntVar(&r.rows, "row-limit", 0, fmt.Sprintf("kernels and operators to list, or -1 for all; JSON has all (default %d, in HTML %d)",
+		report.Text.DefaultRows(), report.HTML.DefaultRows()))
+	cmd.Flags().StringVar(&r.categories, "categories", "", "`file` of rules that put kernels into categories")
+	r.readFlags.register(cmd)
+}
+
+// A reporter finds runs, and knows how they are to be shown.
+type reporter struct {
+	*app
+	survey  survey.Survey
+	options report.Options
+	scratch string
+	partial bool // something could not be read, or not to its end
+}
+
+func (a *app) newReporter(cmd *cobra.Command, flags *reportFlags) (*reporter, error) {
+	r := &reporter{app: a, options: report.Options{Format: report.Format(flags.format), Rows: flags.rows}, scratch: flags.scratch}
+	if flags.rows < -1 {
+		return nil, usagef("--row-limit %d is out of range: give a number of rows, or -1 for all", flags.rows)
+	} else if !cmd.Flags().Changed("row-limit") {
+		r.options.Rows = r.options.Format.DefaultRows()
+	}
+	rules, err := readCategories(flags.categories)
+	if err != nil {
+		return nil, err
+	}
+	opts, err := flags.apply()
+	here, _ := store.Parse(".") // without a working folder, names stay whole
+	r.survey = survey.Survey{Opener: &a.opener, Options: opts, Categories: rules, Base: here,
+		Read: func(ctx context.Context, at store.Location, opts formats.Options) (*formats.Profile, error) {
+			profile, _, err := r.read(ctx, at.URL(), opts)
+			return profile, err
+		}}
+	return r, err
+}
+
+func (r *reporter) read(ctx context.Context, arg string, opts formats.Options) (profile *formats.Profile, name string, err error) {
+	in, err := r.openInput(ctx, arg, r.scratch)
+	if err != nil {
+		return nil, "", err
+	}
+	defer in.close()
+	profile, err = in.read(ctx, opts)
+	return profile, in.name, err
+}
+
+// isStream reports whether an argument can be read only once.
+func isStream(arg string) bool {
+	fi, err := os.Stat(arg)
+	return arg == "-" || err == nil && !fi.IsDir() && !fi.Mode().IsRegular()
+}
+
+// findRuns returns the runs that the arguments lead to, and at least one.
+func (r *reporter) findRuns(ctx context.Context, args []string) ([]*summary.Run, error) {
+	sources, err := parseLocations(slices.DeleteFunc(slices.Clone(args), isStream))
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.survey.Run(ctx, sources)
+	if err != nil {
+		return nil, err
+	}
+	for i, arg := range args {
+		if !isStream(arg) || slices.Contains(args[:i], arg) {
+			continue
+		}
+		profile, name, err := r.read(ctx, arg, r.survey.Options)
+		if err != nil {
+			return nil, err
+		}
+		s, err := r.survey.Summarise(profile, name)
+		if err != nil {
+			return nil, err
+		}
+		found.Summaries = append(found.Summaries, s)
+	}
+	if len(found.Summaries) == 0 && len(found.Errors) > 0 {
+		return nil, errors.Join(found.Errors...)
+	} else if len(found.Summaries) == 0 {
+		return nil, fmt.Errorf("%s holds no trace and no stored summary: check the path, and that the profiler was stopped. %s", sources[0], noResultsHint)
+	}
+	for _, err := range found.Errors {
+		r.partial = true
+		r.say("passed over: %v", err)
+	}
+	return summary.Group(found.Summaries), nil
+}
+
+// pickRun returns a run by its number in summary's list, which counts from the end if it is negative.
+func pickRun(runs []*summary.Run, flag string, number int) (*summary.Run, error) {
+	switch {
+	case number > len(runs) || number < -len(runs):
+		return nil, usagef("--%s %d is out of range: the last run is number %d", flag, number, len(runs))
+	case number < 0:
+		return runs[len(runs)+number], nil
+	}
+	return runs[number-1], nil
+}
+
+// checkWhole names the traces of a run that leave its numbers short, since the report may be on its way to a file.
+func (r *reporter) checkWhole(run *summary.Run) {
+	for _, f := range run.Counted() {
+		for _, finding := range f.Findings {
+			if !f.Measured || finding.Code == "truncated" {
+				r.partial = true
+				r.say("%s: %s: %s", f.Name, finding.Code, finding.Message)
+			}
+		}
+	}
+}
+
+func (r *reporter) outcome() error {
+	if r.partial {
+		return exitCode(exitPartial)
+	}
+	return nil
+}
