@@ -49,7 +49,7 @@ linters:
             - pkg: github.com/aftertrace/aftertrace/internal/sniff
             - pkg: github.com/aftertrace/aftertrace/internal/trace
         one-package-imports-nats:
-          files: ["!$test", "!**/internal/queue/*.go"]
+          files: ["!$test", "!**/internal/{queue,testbed}/*.go"]
           deny:
             - pkg: github.com/nats-io
         one-package-imports-gocloud:
@@ -60,6 +60,10 @@ linters:
           files: ["!**/internal/codec/*.go"]
           deny:
             - pkg: github.com/klauspost/pgzip
+        testbed-is-for-tests:
+          files: ["!$test"]
+          deny:
+            - pkg: github.com/aftertrace/aftertrace/internal/testbed
         peers-stay-out-of-the-binary:
           files: ["!$test", "!**/bench/peers/*.go"]
           deny:

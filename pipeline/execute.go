@@ -112,9 +112,6 @@ func (t *task) shares(ctx context.Context) (shares []int64, total int64) {
 	return shares, total
 }
 
-// abandonAfter is how long a cancelled stage gets to return. One that hangs in a system call never does.
-const abandonAfter = 10 * time.Second
-
 func (t *task) runStage(ctx context.Context, stage *Stage, memory int64, allMemory bool) *stageRun {
 	job := &Job{task: t, stage: stage, memory: memory, allMemory: allMemory || t.budget == nil}
 	job.ctx, job.dog = watch(ctx, t.config.StallTimeout)
@@ -137,7 +134,7 @@ func (t *task) runStage(ctx context.Context, stage *Stage, memory int64, allMemo
 	case <-job.ctx.Done():
 		select {
 		case run.err = <-ended:
-		case <-time.After(min(abandonAfter, t.config.StallTimeout)):
+		case <-time.After(t.patience):
 			close(abandoned)
 			run.err = context.Canceled
 		}

@@ -46,6 +46,8 @@ type Runner struct {
 	roots  []store.Location
 	budget *semaphore.Weighted // nil without a limit
 	locks  keyLocks
+	// patience is how long a cancelled stage gets to return. One that hangs in a system call never does.
+	patience time.Duration
 }
 
 // A Result is what a job did.
@@ -65,7 +67,7 @@ func NewRunner(ctx context.Context, config Config) (*Runner, error) {
 	if !config.Upload.Stores || config.Upload.Run == nil {
 		return nil, errors.New("the runner has no Upload stage, so it could not store every trace")
 	}
-	r := &Runner{config: config}
+	r := &Runner{config: config, patience: min(10*time.Second, config.StallTimeout)}
 	if config.Memory > 0 {
 		r.budget = semaphore.NewWeighted(config.Memory)
 	}

@@ -75,7 +75,10 @@ func (w *Watcher) Run(ctx context.Context) error {
 		case <-overflows:
 			nextScan = time.Time{}
 		case e := <-events:
-			if w.notice(e); len(w.dirty) > 0 {
+			if e.Name == w.Source.Path { // no notification would tell of its return
+				nextScan = time.Time{}
+			}
+			if w.notice(e); len(w.dirty) > 0 || nextScan.IsZero() {
 				timer.Reset(time.Until(nextStep))
 			}
 			continue
@@ -112,7 +115,7 @@ func (w *Watcher) notice(e fsnotify.Event) {
 		return
 	}
 	name := filepath.Base(e.Name)
-	if _, isWaiting := w.waiting[e.Name]; isWaiting || layout.IsOurs(name) || !e.Has(fsnotify.Create) && naming.Judge(name) < naming.Possible {
+	if _, isWaiting := w.waiting[e.Name]; isWaiting || e.Name == w.Source.Path || layout.IsOurs(name) || !e.Has(fsnotify.Create) && naming.Judge(name) < naming.Possible {
 		return
 	}
 	w.dirty[filepath.Dir(e.Name)] = true

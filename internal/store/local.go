@@ -77,12 +77,9 @@ func (l *local) ReadDir(_ context.Context, key string, visit func(Info) error) e
 		entries, err := fs.ReadDir(root.FS(), name)
 		for _, entry := range entries {
 			fi, err := root.Stat(path.Join(name, entry.Name()))
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			} else if err != nil {
-				return err
-			}
-			if fi.IsDir() || fi.Mode().IsRegular() {
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				infos = append(infos, Info{Name: entry.Name()}) // whoever opens it learns what is wrong
+			} else if err == nil && (fi.IsDir() || fi.Mode().IsRegular()) {
 				infos = append(infos, localInfo(fi))
 			}
 		}

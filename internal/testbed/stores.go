@@ -1,0 +1,109 @@
+package testbed
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/fsouza/fake-gcs-server/fakestorage"
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+)
+
+// Made-up credentials, which only the servers started here accept.
+const (
+	accessKey    = "aftertrace-test"
+	secretKey    = "aftertrace-test-secret"
+	azureAccount = "aftertrace"
+	azureKey     = "YWZ0ZXJ0cmFjZS10ZXN0LWtleQ=="
+)
+
+// A Bucket is an empty bucket on a server that lasts as long as the test.
+type Bucket struct {
+	Scheme, Name, Query string
+	// S3 is a client, if the server speaks S3.
+	S3 *s3.Client
+}
+
+// URL returns the address of a path in the bucket.
+func (b Bucket) URL(path string) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s://%s/%s?%s", b.Scheme, b.Name, path, b.Query), "?")
+}
+
+// Buckets starts each kind of server, by name.
+var Buckets = map[string]func(testing.TB) Bucket{
+	"fake-gcs-server": GCS,
+	"gofakes3":        func(t testing.TB) Bucket { return FakeS3(t, nil) },
+	"minio":           func(t testing.TB) Bucket { return MinIO(t) },
+	"azurite":         Azurite,
+}
+
+// GCS starts an emulator in this process, and points the environment at it.
+func GCS(t testing.TB) Bucket {
+	port := uint16(FreePort(t))
+	host := fmt.Sprint("127.0.0.1:", port)
+	server, err := fakestorage.NewServerWithOptions(fakestorage.Options{Scheme: "http", Host: "127.0.0.1", Port: port, PublicHost: host, Writer: io.Discard})
+	Must(t, err)
+	t.Cleanup(server.Stop)
+	server.CreateBucketWithOpts(fakestorage.CreateBucketOpts{Name: "traces"})
+	t.Setenv("STORAGE_EMULATOR_HOST", host)
+	return Bucket{Scheme: "gs", Name: "traces"}
+}
+
+// FakeS3 starts an emulator in this process. wrap, if not nil, stands between it and its clients.
+func FakeS3(t testing.TB, wrap func(http.Handler) http.Handler) Bucket {
+	backend := s3mem.New()
+	Must(t, backend.CreateBucket("traces"))
+	handler := gofakes3.New(backend).Server()
+	if wrap != nil {
+		handler = wrap(handler)
+	}
+	server := httptest.NewServer(handler)
+	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	return s3Bucket(server.URL)
+}
+
+func s3Bucket(endpoint string) Bucket {
+	return Bucket{Scheme: "s3", Name: "traces", Query: "endpoint=" + endpoint + "&use_path_style=true&region=us-east-1", S3: s3.New(s3.Options{
+		BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1",
+		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
+	})}
+}
+
+// MinIO starts a real server, with more variables if given.
+func MinIO(t testing.TB, env ...string) Bucket {
+	dir, address := t.TempDir(), fmt.Sprint("127.0.0.1:", FreePort(t))
+	cmd := exec.Command(Tool(t, "minio"), "server", "--address", address, "--certs-dir", t.TempDir(), dir)
+	cmd.Env = append(append(os.Environ(), env...), "MINIO_ROOT_USER="+accessKey, "MINIO_ROOT_PASSWORD="+secretKey,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=1")
+	Start(t, cmd).Await(`API: `, 1)
+	b := s3Bucket("http://" + address)
+	Until(t, "MinIO to take a bucket", func() bool {
+		_, err := b.S3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &b.Name})
+		return err == nil
+	})
+	return b
+}
+
+// Azurite starts Microsoft's emulator.
+func Azurite(t testing.TB) Bucket {
+	cmd := exec.Command(Tool(t, "azurite-blob"), "--blobHost", "127.0.0.1", "--blobPort", "0",
+		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent")
+	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "AZURITE_ACCOUNTS="+azureAccount+":"+azureKey)
+	address := Start(t, cmd).Await(`listens on http://(\S+)`, 1)[1]
+	credential, err := azblob.NewSharedKeyCredential(azureAccount, azureKey)
+	Must(t, err)
+	client, err := azblob.NewClientWithSharedKeyCredential("http://"+address+"/"+azureAccount, credential, nil)
+	Must(t, err)
+	_, err = client.CreateContainer(t.Context(), "traces", nil)
+	Must(t, err)
+	return Bucket{Scheme: "azblob", Name: "traces", Query: "protocol=http&localemu=true&domain=" + address}
+}

@@ -1,0 +1,158 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/aftertrace/aftertrace/internal/codec"
+	"github.com/aftertrace/aftertrace/internal/naming"
+	"github.com/aftertrace/aftertrace/internal/testbed"
+)
+
+var must = testbed.Must
+
+func TestMain(m *testing.M) {
+	testbed.Isolate()
+	// Idle connections to a test's servers end a moment after those have closed, which goleak waits for.
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
+}
+
+// copyStage stores each file, compressed unless it is already.
+func copyStage(name string, c codec.Codec) Stage {
+	return Stage{Name: name, Stores: true, Run: func(_ context.Context, job *Job) error {
+		for _, f := range job.Files() {
+			how, key := c, naming.Uncompressed(job.Key())+c.Ext()
+			if f.Name != "" {
+				how, key = codec.None, job.Key()+"/"+f.Name
+			} else if codec.DetectAt(f) != codec.None {
+				how, key = codec.None, job.Key()
+			}
+			if err := job.Store(f, key, func(w io.Writer) (uint32, error) {
+				return codec.Compress(w, codec.Settings{Codec: how}, codec.Copy(f))
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// sideStage writes the trace's content to two side files. A trace that starts with "cut" is partial.
+func sideStage(name string) Stage {
+	return Stage{Name: name, Run: func(_ context.Context, job *Job) error {
+		content, _, err := codec.Open(job.Files()[0])
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		text, err := io.ReadAll(content)
+		if strings.HasPrefix(string(text), "cut") {
+			job.Report(Finding{Code: "truncated", Message: "it is cut"}, true)
+		}
+		for _, ext := range []string{".txt", ".json"} {
+			if err == nil {
+				err = job.Write(name+ext, func(w io.Writer) error { _, err := w.Write(text); return err })
+			}
+		}
+		return err
+	}}
+}
+
+// before returns the stage with a step ahead of its own work.
+func before(s Stage, step func(context.Context, *Job) error) Stage {
+	run := s.Run
+	s.Run = func(ctx context.Context, job *Job) error {
+		if err := step(ctx, job); err != nil {
+			return err
+		}
+		return run(ctx, job)
+	}
+	return s
+}
+
+// A bed is a source folder and a destination.
+type bed struct {
+	*testing.T
+	in, out string
+}
+
+func newBed(t *testing.T) *bed {
+	return &bed{t, t.TempDir(), filepath.Join(t.TempDir(), "out")}
+}
+
+func (b *bed) runner(change ...func(*Config)) *Runner {
+	config := Config{
+		Dest: b.out, Roots: []string{b.in}, Stages: []Stage{copyStage("gzip", codec.Gzip), sideStage("table")},
+		Upload: copyStage("upload", codec.None), IsTrace: func(names []string) bool { return slices.Contains(names, "sysinfo.csv") },
+	}
+	for _, f := range change {
+		f(&config)
+	}
+	r, err := NewRunner(b.Context(), config)
+	must(b, err)
+	b.Cleanup(r.Close)
+	return r
+}
+
+func (b *bed) source(name, content string) Event {
+	return Event{Source: testbed.WriteFile(b, b.in, name, []byte(content))}
+}
+
+// run runs an event, and checks which stages that took.
+func (b *bed) run(r *Runner, e Event, wantRan ...string) Result {
+	b.Helper()
+	result, err := r.Run(b.Context(), e)
+	must(b, err)
+	if !slices.Equal(result.Ran, wantRan) {
+		b.Errorf("%s: ran %q, want %q", e.Source, result.Ran, wantRan)
+	}
+	return result
+}
+
+func (b *bed) stored() map[string]string { return testbed.ReadTree(b, b.out) }
+
+func (b *bed) names() []string { return slices.Sorted(maps.Keys(b.stored())) }
+
+// verified checks the destination, and returns the content of each trace in it by key.
+func (b *bed) verified() map[string]string {
+	b.Helper()
+	must(b, Verify(b.Context(), b.out, func(folder string, problems []string) {
+		if problems != nil {
+			b.Errorf("%s: %q", folder, problems)
+		}
+	}))
+	traces := map[string]string{}
+	for name, data := range b.stored() {
+		if key, ok := strings.CutSuffix(name, ".json.gz"); ok {
+			traces[key] = testbed.Gunzip(b, data)
+			if table := b.stored()[key+".aftertrace/table.txt"]; table != traces[key] {
+				b.Errorf("%s holds %q, and has the table of %q", name, traces[key], table)
+			}
+		} else if strings.Contains(name, "pending") || strings.Contains(name, "-tmp") {
+			b.Errorf("%s is left", name)
+		}
+	}
+	return traces
+}
+
+func (b *bed) wantTraces(contents ...string) {
+	b.Helper()
+	if got := slices.Sorted(maps.Values(b.verified())); !slices.Equal(got, slices.Sorted(slices.Values(contents))) {
+		b.Errorf("stored %q, want %q", got, contents)
+	}
+}
+
+func wantError(t testing.TB, err error, text string) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprint(err), text) {
+		t.Errorf("got the error %v, want one with %q", err, text)
+	}
+}

@@ -1,0 +1,325 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aftertrace/aftertrace/internal/codec"
+	"github.com/aftertrace/aftertrace/internal/testbed"
+)
+
+const name = "run1/rank0.pt.trace.json"
+
+func TestAJobIsStoredAndThenSkipped(t *testing.T) {
+	b := newBed(t)
+	e := b.source(name, "trace")
+	e.Labels = map[string]string{"model": "m"}
+	m := b.run(b.runner(), e, "gzip", "table").Manifest
+	side := "run1/rank0.pt.trace.aftertrace/"
+	if want := []string{side + "manifest.json", side + "table.json", side + "table.txt", name + ".gz"}; !slices.Equal(b.names(), want) {
+		t.Errorf("stored %q, want %q", b.names(), want)
+	}
+	zipped := b.stored()[name+".gz"]
+	if m.Key != name || m.Status != Done || m.Labels["model"] != "m" || m.Source.CRC32 != fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte("trace"))) ||
+		m.Stages["gzip"].Outputs[0] != (Output{Path: name + ".gz", Size: int64(len(zipped)), SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(zipped))), Trace: true}) {
+		t.Errorf("the manifest is %+v", m)
+	}
+
+	// Other bytes under the same size and time show that the trace is not read.
+	first := b.stored()
+	b.source(name, "TRACE")
+	must(t, os.Chtimes(e.Source, time.Time{}, m.Source.ModTime))
+	if done, err := b.runner().Done(t.Context(), e); !done || err != nil {
+		t.Errorf("Done = %v, %v", done, err)
+	}
+	if b.run(b.runner(), e); !maps.Equal(b.stored(), first) {
+		t.Error("a skipped job wrote something")
+	}
+}
+
+func TestOnlyWhatIsMissingIsDone(t *testing.T) {
+	b := newBed(t)
+	r, e := b.runner(), b.source(name, "cut trace")
+	e.Stages = []string{}
+	b.run(r, e, "upload")
+	e.Stages = []string{"table"}
+	b.run(r, e, "table")
+	e.Stages = nil
+	if m := b.run(r, e, "gzip").Manifest; m.Status != Partial || len(m.Findings) != 1 || len(m.Stages) != 3 {
+		t.Errorf("the earlier stages are lost from %+v", m)
+	}
+	must(t, os.Remove(filepath.Join(b.out, "run1/rank0.pt.trace.aftertrace/table.json")))
+	b.run(r, e, "table")
+	e.Stages, e.Labels = []string{}, map[string]string{"new": "label"}
+	if m := b.run(r, e).Manifest; m.Labels["new"] != "label" {
+		t.Errorf("the labels are %v", m.Labels)
+	}
+	e.Stages, e.Force = nil, true
+	b.run(r, e, "gzip", "table")
+	b.wantTraces("cut trace")
+}
+
+func TestTheSameContentIsTheSameTrace(t *testing.T) {
+	b := newBed(t)
+	r, e := b.runner(), b.source(name, "trace")
+	b.run(r, e, "gzip", "table")
+	must(t, os.Chtimes(e.Source, time.Time{}, time.Now().Add(time.Hour)))
+	elsewhere := b.source("elsewhere.json", "trace")
+	elsewhere.Key = name
+	for _, e := range []Event{e, elsewhere, b.source(name+".gz", string(testbed.Gzip(t, []byte("trace"))))} {
+		b.run(r, e)
+		if done, _ := r.Done(t.Context(), e); !done {
+			t.Errorf("%s would be read again", e.Source)
+		}
+	}
+	b.wantTraces("trace")
+}
+
+func TestOtherContentGetsASuffix(t *testing.T) {
+	b := newBed(t)
+	r := b.runner()
+	b.run(r, b.source(name, "first"), "gzip", "table")
+	e := b.source(name, "second")
+	want := fmt.Sprintf("run1/rank0.%08x.pt.trace.json", crc32.ChecksumIEEE([]byte("second")))
+	if done, _ := r.Done(t.Context(), e); done {
+		t.Error("the new trace passes for done")
+	}
+	if got := b.run(r, e, "gzip", "table").Manifest.Key; got != want {
+		t.Errorf("stored as %s, want %s", got, want)
+	}
+	if done, _ := r.Done(t.Context(), e); !done {
+		t.Error("it would be read again")
+	}
+	e.Force = true
+	b.run(r, e, "gzip", "table")
+	b.wantTraces("first", "second")
+}
+
+func TestAFileWithNoManifestIsNeverReplaced(t *testing.T) {
+	for theirs, wantKey := range map[string]bool{"trace": true, "another": false} {
+		b := newBed(t)
+		zipped := testbed.Gzip(t, []byte(theirs))
+		testbed.WriteFile(t, b.out, name+".gz", zipped)
+		e := b.source(name, "trace")
+		for _, e.Force = range []bool{false, true} {
+			if m := b.run(b.runner(), e, "gzip", "table").Manifest; (m.Key == name) != wantKey || b.stored()[name+".gz"] != string(zipped) {
+				t.Errorf("beside %q the trace went to %s, or the file was changed", theirs, m.Key)
+			}
+		}
+	}
+}
+
+func TestADamagedCopyIsReplacedOnlyByForce(t *testing.T) {
+	b := newBed(t)
+	r, e := b.runner(), b.source(name, "trace")
+	b.run(r, e, "gzip", "table")
+	testbed.WriteFile(t, b.out, name+".gz", []byte("rot"))
+	_, err := r.Run(t.Context(), e)
+	wantError(t, err, "--force")
+	e.Force = true
+	b.run(r, e, "gzip", "table")
+	b.wantTraces("trace")
+}
+
+func TestRunnersThatRaceKeepEveryTrace(t *testing.T) {
+	for round := range 10 {
+		b := newBed(t)
+		// Every runner has seen the key free before any commits.
+		var arrived, jobs sync.WaitGroup
+		contents := []string{"a", "b", "c", "a"}
+		arrived.Add(len(contents))
+		for i, content := range contents {
+			e, wait := b.source(fmt.Sprint(i, ".json"), content), sync.OnceFunc(func() { arrived.Done(); arrived.Wait() })
+			e.Key = name
+			r := b.runner(func(c *Config) {
+				c.Stages[1] = before(c.Stages[1], func(context.Context, *Job) error { wait(); return nil })
+			})
+			jobs.Go(func() {
+				if _, err := r.Run(t.Context(), e); err != nil {
+					t.Errorf("round %d: %v", round, err)
+				}
+			})
+		}
+		jobs.Wait()
+		b.wantTraces("a", "b", "c")
+	}
+}
+
+func TestASourceThatChangesIsDoneAgain(t *testing.T) {
+	for how, want := range map[string][]string{"in place": {"the new trace"}, "by a rename": {"old", "the new trace"}} {
+		t.Run(how, func(t *testing.T) {
+			b := newBed(t)
+			e := b.source(name, "old")
+			change := sync.OnceFunc(func() {
+				if how == "in place" {
+					b.source(name, "the new trace")
+				} else {
+					must(t, os.Rename(b.source("x.tmp", "the new trace").Source, e.Source))
+				}
+			})
+			b.run(b.runner(func(c *Config) {
+				c.Stages[1] = before(c.Stages[1], func(context.Context, *Job) error { change(); return nil })
+			}), e, "gzip", "table")
+			b.wantTraces(want...)
+		})
+	}
+}
+
+func TestAFileShorterThanAnnouncedIsWaitedFor(t *testing.T) {
+	b := newBed(t)
+	e := b.source(name, "tra")
+	e.Size = 5
+	if _, err := b.runner().Run(t.Context(), e); err == nil || errors.Is(err, ErrPermanent) || len(b.stored()) > 0 {
+		t.Errorf("got %v, and stored %q", err, b.names())
+	}
+}
+
+func TestAFolderIsOneTrace(t *testing.T) {
+	b := newBed(t)
+	b.source("w/sysinfo.csv", "system")
+	b.source("w/perfmon/pass.txt", "pass")
+	r := b.runner(func(c *Config) { c.DeleteSource = true })
+	if !b.run(r, Event{Source: filepath.Join(b.in, "w")}, "gzip", "table").Deleted {
+		t.Error("the source was kept")
+	}
+	left, _ := os.ReadDir(b.in)
+	if b.verified(); b.stored()["w/perfmon/pass.txt"] != "pass" || b.stored()["w.aftertrace/manifest.json"] == "" || len(left) > 0 {
+		t.Errorf("stored %q, and left %v", b.names(), left)
+	}
+}
+
+func TestAnEventStaysWithinRootsAndDest(t *testing.T) {
+	b := newBed(t)
+	outside, bucket := t.TempDir(), testbed.FakeS3(t, nil)
+	secret, good := testbed.WriteFile(t, outside, "secret.json", []byte("secret")), b.source("good.json", "trace").Source
+	must(t, os.Symlink(secret, filepath.Join(b.in, "link.json")))
+	must(t, os.Symlink(outside, filepath.Join(b.in, "linked")))
+	b.source("w/sysinfo.csv", "")
+	must(t, os.Symlink(secret, filepath.Join(b.in, "w/pmc_perf.csv")))
+	must(t, os.MkdirAll(b.out, 0o777))
+	must(t, os.Symlink(outside, filepath.Join(b.out, "exit")))
+	r := b.runner(func(c *Config) { c.Roots = append(c.Roots, bucket.URL("dumps")) })
+	for _, c := range []struct {
+		e    Event
+		want string
+	}{
+		{Event{Source: secret}, "outside"},
+		{Event{Source: b.in + "/../" + filepath.Base(outside) + "/secret.json"}, "outside"},
+		{Event{Source: "file://" + b.in + "/%2e%2e/" + filepath.Base(outside) + "/secret.json"}, "outside"},
+		{Event{Source: b.in + "/link.json"}, "outside"},
+		{Event{Source: b.in + "/linked/secret.json"}, "outside"},
+		{Event{Source: b.in + "/linked/missing.json"}, "outside"},
+		{Event{Source: b.in + "/w"}, "symbolic link"},
+		{Event{Source: "s3://other/dumps/x.json"}, "outside"},
+		{Event{Source: "s3://traces/dumps/../x.json"}, "outside"},
+		{Event{Source: "s3://traces/dumps/x.json?endpoint=http://127.0.0.1:1&sig=SECRET"}, "parameters"},
+		{Event{Source: "ftp://127.0.0.1/x.json"}, "unknown scheme"},
+		{Event{Source: good, Key: "../x.json"}, "not a path below"},
+		{Event{Source: good, Key: "/x.json"}, "not a path below"},
+		{Event{Source: good, Key: "a.aftertrace/manifest.json"}, "own outputs"},
+		{Event{Source: good, Key: "exit/x.json"}, "symbolic link"},
+		{Event{Source: good, Key: strings.Repeat("x", 300)}, "shorter name"},
+		{Event{Source: good, Stages: []string{"zip"}}, "unknown stage"},
+		{Event{Source: good, Schema: 2}, "upgrade"},
+		{Event{Source: b.in + "/missing.json"}, "no such file"},
+		{Event{Source: "s3://traces/dumps/missing.json"}, "no such object"},
+		{Event{Source: b.in}, "is a folder"},
+	} {
+		_, err := r.Run(t.Context(), c.e)
+		if wantError(t, err, c.want); !errors.Is(err, ErrPermanent) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%+v: %v is not permanent, or shows a secret", c.e, err)
+		}
+	}
+	if len(b.stored()) > 0 || len(testbed.ReadTree(t, outside)) != 1 {
+		t.Errorf("stored %q, and outside there is %v", b.names(), testbed.ReadTree(t, outside))
+	}
+}
+
+func TestTheKeyIsThePathBelowTheLongestRoot(t *testing.T) {
+	b := newBed(t)
+	link := filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink(b.in, link))
+	r := b.runner(func(c *Config) { c.Roots = []string{b.in, link + "/a", b.in + "/a/bb"} })
+	if got := b.run(r, b.source("a/b/new\nline.json", "trace"), "gzip", "table").Manifest.Key; got != "b/new%0Aline.json" {
+		t.Errorf("the key is %q", got)
+	}
+}
+
+func TestDeleteSource(t *testing.T) {
+	deleting := func(c *Config) { c.DeleteSource = true }
+	exists := func(e Event) bool { _, err := os.Stat(e.Source); return err == nil }
+	t.Run("after the copy is verified, and the event may come again", func(t *testing.T) {
+		b := newBed(t)
+		r := b.runner(deleting)
+		for _, content := range []string{"first", "second"} {
+			e := b.source(name, content)
+			first := b.run(r, e, "gzip", "table")
+			if again := b.run(r, e); !first.Deleted || exists(e) || again.Manifest.Key != first.Manifest.Key {
+				t.Errorf("got %+v, and then %+v", first, again)
+			}
+		}
+		b.wantTraces("first", "second")
+	})
+	t.Run("not if the copy has rotted", func(t *testing.T) {
+		b := newBed(t)
+		e := b.source(name, "trace")
+		b.run(b.runner(), e, "gzip", "table")
+		testbed.WriteFile(t, b.out, name+".gz", make([]byte, len(b.stored()[name+".gz"])))
+		_, err := b.runner(deleting).Run(t.Context(), e)
+		if wantError(t, err, "differs from its source"); !exists(e) {
+			t.Error("the source is gone")
+		}
+	})
+	t.Run("not if a stage failed", func(t *testing.T) {
+		b := newBed(t)
+		e := b.source(name, "trace")
+		_, err := b.runner(deleting, func(c *Config) { c.Stages[1].Run = func(context.Context, *Job) error { return errors.New("boom") } }).Run(t.Context(), e)
+		if wantError(t, err, "boom"); !exists(e) {
+			t.Error("the source is gone")
+		}
+	})
+	t.Run("never its own copy", func(t *testing.T) {
+		b := newBed(t)
+		must(t, os.Symlink(b.in, b.out))
+		r := b.runner(deleting, func(c *Config) { c.Stages[0] = copyStage("gzip", codec.None) })
+		for _, e := range []Event{b.source("plain.json", "trace"), b.source("zipped.json.gz", string(testbed.Gzip(t, []byte("trace"))))} {
+			for _, e.Force = range []bool{false, true} {
+				if result := b.run(r, e, "gzip", "table"); !exists(e) || result.Deleted || !strings.Contains(result.Kept, "own stored copy") {
+					t.Errorf("%s: %+v", e.Source, result)
+				}
+			}
+		}
+	})
+}
+
+func TestVerifyNamesEachFault(t *testing.T) {
+	b := newBed(t)
+	for _, key := range []string{"good", "gone", "rotten", "short", "torn", "bare"} {
+		b.run(b.runner(), b.source("run/"+key+".json", "trace"), "gzip", "table")
+	}
+	must(t, os.Remove(filepath.Join(b.out, "run/gone.json.gz")))
+	must(t, os.Remove(filepath.Join(b.out, "run/bare.aftertrace/manifest.json")))
+	testbed.WriteFile(t, b.out, "run/rotten.aftertrace/table.txt", []byte("TRACE"))
+	testbed.WriteFile(t, b.out, "run/short.aftertrace/table.txt", []byte("t"))
+	testbed.WriteFile(t, b.out, "run/torn.aftertrace/manifest.json", []byte("{"))
+	got := map[string]string{}
+	must(t, Verify(t.Context(), b.out+"/run", func(folder string, problems []string) { got[folder] = strings.Join(problems, ";") }))
+	if want := map[string]string{
+		"good.aftertrace": "", "gone.aftertrace": "gone.json.gz is missing", "bare.aftertrace": "manifest.json is missing",
+		"rotten.aftertrace": "rotten.aftertrace/table.txt has another SHA-256", "short.aftertrace": "short.aftertrace/table.txt has 1 bytes, not 5",
+		"torn.aftertrace": "manifest.json is damaged",
+	}; !maps.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
