@@ -28,7 +28,7 @@ type Name struct {
 
 var (
 	compression  = regexp.MustCompile(`(?i)\.(gz|zst)$`)
-	kineto       = regexp.MustCompile(`^(.*?)(?:\.(\d{13,19}))?(?:\.[0-9a-f]{8})?\.pt\.trace\.json$`)
+	kineto       = regexp.MustCompile(`^(.*?)(?:\.(\d{1,19}))?(?:\.[0-9a-f]{8})?\.pt\.trace\.json$`)
 	vllmWorker   = regexp.MustCompile(`^(?:(.*?)_)??((?:(?:dp|pp|tp|dcp|ep|rank)\d+_?)+)$`)
 	vllmOld      = regexp.MustCompile(`^(.*)-rank-(\d+)$`)
 	sglang       = regexp.MustCompile(`^(.*?)((?:-(?:TP|DP|PP|EP)-\d+)+)(-[A-Z_]+)?(?:\.[0-9a-f]{8})?\.trace\.json$`)
@@ -74,12 +74,16 @@ func Parse(name string) Name {
 }
 
 func (n *Name) parseKineto(worker, stamp string) {
-	n.Time, _ = strconv.ParseInt(stamp+"0000000000000000000"[len(stamp):], 10, 64) // older versions write milliseconds
+	if len(stamp) >= 13 { // older versions write milliseconds, and anything shorter is no time
+		n.Time, _ = strconv.ParseInt(stamp+"0000000000000000000"[len(stamp):], 10, 64)
+	}
 	if m := vllmOld.FindStringSubmatch(worker); m != nil {
 		n.Producer, n.Series, n.Rank = "vllm", m[1], number(m[2])
 	} else if m := vllmWorker.FindStringSubmatch(worker); m != nil {
-		n.Producer, n.Series = "vllm", m[1]
-		n.parseRanks(m[2])
+		n.Series = m[1]
+		if n.parseRanks(m[2]); n.Ranks != nil || n.Time != 0 {
+			n.Producer = "vllm"
+		}
 	} else if m := anyRank.FindStringSubmatch(worker); m != nil {
 		n.Rank = number(m[1])
 	}

@@ -107,7 +107,7 @@ func Connect(ctx context.Context, c Config) (*Queue, error) {
 }
 
 // A server may be given without a scheme, as token@host.
-var userInfo = regexp.MustCompile(`(^|,|://|")[^\s,"]*@`)
+var userInfo = regexp.MustCompile(`([a-z]+://)?[^\s,"]*@`)
 
 func redactServers(s string) string {
 	return userInfo.ReplaceAllString(safe.Redact(s), "${1}redacted@")

@@ -111,7 +111,7 @@ func (p *Pool) handle(ctx context.Context, d *queue.Delivery) {
 	delay := p.delay(d.Attempt)
 	if d.Malformed != nil {
 		failures = append(failures, queue.Failure{Reason: d.Malformed})
-		p.Report(Outcome{Err: d.Malformed})
+		p.Report(Outcome{Err: d.Malformed, Attempt: d.Attempt, Lag: time.Since(d.Queued)})
 	}
 	for _, e := range d.Events {
 		if d.Notified && p.IsTrace != nil && !p.IsTrace(ctx, e) {
