@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	strictgzip "github.com/klauspost/compress/gzip"
 	"go.uber.org/goleak"
 
 	"github.com/aftertrace/aftertrace/internal/safe"
@@ -194,7 +195,8 @@ func FuzzDecompress(f *testing.F) {
 		if _, ok := errors.AsType[*DataError](err); err != nil && !ok {
 			t.Fatalf("got %v, which does not blame the data", err)
 		}
-		if z, zerr := gzip.NewReader(bytes.NewReader(packed)); c == Gzip && zerr == nil {
+		// The standard library would not do as a reference: it ignores the header's reserved bits.
+		if z, zerr := strictgzip.NewReader(bytes.NewReader(packed)); c == Gzip && zerr == nil {
 			if want, zerr := io.ReadAll(io.LimitReader(z, 16<<20)); zerr == nil && (err != nil || !bytes.Equal(got, want)) {
 				t.Fatalf("got %q, %v, want %q", got, err, want)
 			}
