@@ -1,0 +1,104 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/aftertrace/aftertrace/formats"
+)
+
+func readJSON(path string, into any) error {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	return err
+}
+
+func readTable(path string) (table formats.Table, err error) {
+	if err = readJSON(path, &table); err == nil && table.SelfDevice == nil {
+		err = fmt.Errorf("its table has no numbers: %v", table.Findings)
+	}
+	return table, err
+}
+
+// checkTable holds our table, as JSON in a file, to the same total as the peers' answers are held to.
+func (in *input) checkTable(path string) error {
+	table, err := readTable(path)
+	if err != nil {
+		return err
+	}
+	got := kernelSum{ns: *table.SelfDevice}
+	for _, row := range table.Rows {
+		if row.OnDevice && !row.Annotation {
+			got.calls += row.Calls
+		}
+	}
+	if got != in.truth.device {
+		return fmt.Errorf("its table has %v, and the trace %v", got, in.truth.device)
+	}
+	if found := slices.ContainsFunc(table.Findings, func(f formats.Finding) bool { return f.Code == "invalid_json" }); found != in.damaged {
+		return fmt.Errorf("its findings are %v, for a trace whose damage is %t", table.Findings, in.damaged)
+	}
+	return in.checkRows(table.Rows)
+}
+
+func (k kernelSum) String() string { return fmt.Sprintf("%d device events of %d ns", k.calls, k.ns) }
+
+// checkMultiple makes sure that every row is so many times the seed's.
+func checkMultiple(rows, seed []formats.Row, copies int64) error {
+	type key struct {
+		name                 string
+		onDevice, annotation bool
+	}
+	numbers := func(r formats.Row, by int64) [5]int64 {
+		return [5]int64{by * r.Calls, by * r.SelfCPU, by * r.CPU, by * r.SelfDevice, by * r.Device}
+	}
+	want := map[key][5]int64{}
+	for _, r := range seed {
+		want[key{r.Name, r.OnDevice, r.Annotation}] = numbers(r, copies)
+	}
+	for _, r := range rows {
+		if got, want := numbers(r, 1), want[key{r.Name, r.OnDevice, r.Annotation}]; got != want {
+			return fmt.Errorf("the calls and times of %q are %v, and %d times the seed's are %v", r.Name, got, copies, want)
+		}
+	}
+	if len(rows) != len(seed) {
+		return fmt.Errorf("its table has %d rows, and the seed's %d", len(rows), len(seed))
+	}
+	return nil
+}
+
+// checkNumbers compares a file that holds whole numbers, and nothing else, with want.
+func checkNumbers(path string, want ...int64) error {
+	text, err := os.ReadFile(path)
+	if got := fmt.Sprint(strings.Fields(string(text))); err == nil && got != fmt.Sprint(want) {
+		return fmt.Errorf("its answer is %.200s, and ours is %v", got, want)
+	}
+	return err
+}
+
+// A copyChecker checks the copies that one program stores of an input.
+type copyChecker struct {
+	in   *input
+	good fingerprint // the last file that passed, so that the same bytes are not unzipped again
+}
+
+// check makes sure that the file unzips to the input, and returns its size.
+func (c *copyChecker) check(path string) (int64, error) {
+	var stored, content fingerprint
+	if err := copyFile(&stored, path, false); err != nil || stored == c.good && stored.size > 0 {
+		return stored.size, err
+	}
+	if err := copyFile(&content, path, true); err != nil {
+		return 0, err
+	}
+	if content != c.in.content {
+		return 0, fmt.Errorf("its output unzips to %d bytes that differ from the input's %d", content.size, c.in.content.size)
+	}
+	c.good = stored
+	return stored.size, nil
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A usage is what one run of a program took.
+type usage struct {
+	Wall, CPU   time.Duration
+	RSS, Output int64
+}
+
+// launch runs a program with its standard output in the file out.
+//
+// A child's peak RSS starts at its parent's, and this process holds whole seeds.
+// So the parent is a new, small process: this program in the role of stopwatch.
+func (b *bench) launch(ctx context.Context, out string, argv ...string) (u usage, err error) {
+	cmd := exec.CommandContext(ctx, b.self, slices.Concat([]string{roleFlag, "stopwatch", out}, argv)...)
+	// The user's settings would change what is compared.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "AFTERTRACE_") || strings.HasPrefix(v, "GZIP=") || strings.HasPrefix(v, "PIGZ=")
+	})
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	text, err := cmd.Output()
+	if ctx.Err() != nil {
+		return u, context.Cause(ctx)
+	} else if err != nil {
+		last := stderr.Bytes()[max(stderr.Len()-600, 0):]
+		return u, fmt.Errorf("%s failed: %s", argv[0], cmp.Or(strings.Join(strings.Fields(string(last)), " "), err.Error()))
+	}
+	return u, json.Unmarshal(text, &u)
+}
+
+// stopwatch runs a program and prints its usage.
+func stopwatch(out string, argv []string) error {
+	f, err := os.Create(out)
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = f, os.Stderr
+	start := time.Now()
+	err = cmd.Run()
+	u := usage{Wall: time.Since(start)}
+	if err = cmp.Or(err, f.Close()); err != nil {
+		return err
+	}
+	u.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	if rusage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		u.RSS = int64(rusage.Maxrss) //nolint:unconvert // it is an int32 on some systems
+	}
+	if runtime.GOOS != "darwin" {
+		u.RSS *= 1024
+	}
+	return json.NewEncoder(os.Stdout).Encode(u)
+}

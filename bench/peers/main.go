@@ -1,0 +1,153 @@
+// Command peers runs aftertrace beside the tools that it replaces, and prints times, memory, sizes and ratios.
+//
+//	go run ./bench/peers [flags] [TRACE...]
+//
+// Each TRACE, a valid Kineto trace that may be gzipped, is repeated up to -size. With none, a synthetic one is used.
+// Peers are looked for in PATH, and those that are missing are named and skipped. Every run's answer is checked.
+// It exits with 1 if a program fails or gives another answer, and with 0 even if a target is missed.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+)
+
+func main() {
+	if code, ok := playRole(os.Args[1:]); ok {
+		os.Exit(code)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+type options struct {
+	traces, groups          []string
+	size, torchSize         int64
+	scale, runs, torchRuns  int
+	binary, python, scratch string
+}
+
+var groupHelp = map[string]string{
+	"job":    "the whole job, against our gzip stage alone, pigz, igzip and libdeflate",
+	"table":  "the table, against jsontext, encoding/json, DuckDB and orjson",
+	"layout": "the table of the trace re-indented and on one line, against jsontext",
+	"gz":     "the table from a .gz, against unzipping alone",
+	"damage": "the table and the job with damage in every kernel event, against the clean trace",
+	"scale":  "the table and the job on -scale times the size",
+	"cores":  "the table and the job on two cores, against one",
+	"torch":  "the job, against PyTorch's own gzip and table of the same live profile",
+}
+
+func parseOptions(args []string, stderr io.Writer) (options, error) {
+	var o options
+	all := slices.Sorted(maps.Keys(groupHelp))
+	f := flag.NewFlagSet("peers", flag.ContinueOnError)
+	f.SetOutput(stderr)
+	groups := f.String("groups", strings.Join(all, ","), "what to compare")
+	size := f.String("size", "1GB", "size that each trace is repeated to")
+	torchSize := f.String("torch-size", "200MB", "size of the live profile")
+	f.IntVar(&o.scale, "scale", 10, "how many times larger the trace of the group scale is")
+	f.IntVar(&o.runs, "runs", 5, "interleaved runs of each program")
+	f.IntVar(&o.torchRuns, "torch-runs", 1, "live profiles to record, since PyTorch can export and tabulate each only once")
+	f.StringVar(&o.binary, "binary", "", "aftertrace binary (default: build it from this module)")
+	f.StringVar(&o.python, "python", "python3", "Python that has orjson and torch")
+	f.StringVar(&o.scratch, "scratch", "", "folder with room for -scale plus 6 times -size (default: the temporary folder)")
+	f.Usage = func() {
+		fmt.Fprintln(stderr, "usage: go run ./bench/peers [flags] [TRACE...]")
+		f.PrintDefaults()
+		fmt.Fprintln(stderr, "groups:")
+		for _, group := range all {
+			fmt.Fprintf(stderr, "  %-7s %s\n", group, groupHelp[group])
+		}
+	}
+	if err := f.Parse(args); err != nil {
+		return o, err
+	}
+	o.traces, o.groups = f.Args(), strings.Split(*groups, ",")
+	var problems []error
+	for _, group := range o.groups {
+		if groupHelp[group] == "" {
+			problems = append(problems, fmt.Errorf("there is no group %q: use any of %s", group, strings.Join(all, ",")))
+		}
+	}
+	bytesOf := func(text string) int64 {
+		n, err := humanize.ParseBytes(text)
+		if err != nil || n == 0 || n > 1<<50 {
+			problems = append(problems, fmt.Errorf("%q is no size: give one such as 50MB", text))
+		}
+		return int64(n)
+	}
+	o.size, o.torchSize = bytesOf(*size), bytesOf(*torchSize)
+	if min(o.scale, o.runs, o.torchRuns) < 1 {
+		problems = append(problems, errors.New("-scale, -runs and -torch-runs must each be 1 or more"))
+	}
+	for _, path := range o.traces {
+		if _, err := os.Stat(path); err != nil {
+			problems = append(problems, fmt.Errorf("%w: name traces that exist, after all flags", err))
+		}
+	}
+	err := errors.Join(problems...)
+	if err != nil {
+		fmt.Fprintln(stderr, err)
+	}
+	return o, err
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	o, err := parseOptions(args, stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+	if err := compare(ctx, o, stdout, stderr); err != nil {
+		fmt.Fprintln(stderr, "peers:", err)
+		return 1
+	}
+	return 0
+}
+
+func compare(ctx context.Context, o options, stdout, stderr io.Writer) error {
+	b, err := newBench(ctx, o, stderr)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	b.describe(stdout)
+	var failures []error
+	report := func(c *contest, err error) {
+		if err == nil {
+			c.print(stdout)
+			err = c.failures()
+		}
+		failures = append(failures, err)
+	}
+	traces := o.traces
+	if !slices.ContainsFunc(o.groups, func(group string) bool { return group != "torch" }) {
+		traces = nil
+	} else if len(traces) == 0 {
+		traces = []string{""}
+	}
+	for _, path := range traces {
+		if ctx.Err() == nil {
+			report(b.onTrace(ctx, path))
+		}
+	}
+	if slices.Contains(o.groups, "torch") && ctx.Err() == nil {
+		report(b.onLiveProfile(ctx))
+	}
+	return errors.Join(failures...)
+}

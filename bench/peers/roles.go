@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+// roleFlag makes this program play one of the peers that are Go code, so that each has a process of its own like the others.
+const roleFlag = "-play"
+
+// playRole returns false if the arguments ask for no role.
+func playRole(args []string) (code int, ok bool) {
+	if len(args) < 3 || args[0] != roleFlag {
+		return 0, false
+	}
+	var err error
+	switch role := args[1]; role {
+	case "stopwatch":
+		err = stopwatch(args[2], args[3:])
+	case "jsontext":
+		err = scanTokens(args[2])
+	case "encoding/json":
+		err = sumKernels(args[2])
+	case "unzip":
+		var size counter
+		err = copyFile(&size, args[2], true)
+		fmt.Println(size)
+	default:
+		err = fmt.Errorf("there is no role %q: leave out %s, which is for the program's own use", role, roleFlag)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1, true
+	}
+	return 0, true
+}
+
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}
+
+// scanTokens prints the number of tokens in a file, and looks at none of them.
+func scanTokens(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close() //nolint:errcheck // it is only read
+	// The decoder's own reads are a few kilobytes, and it should not lose on system calls.
+	dec := newDecoder(bufio.NewReaderSize(f, 256<<10))
+	for tokens := 0; ; tokens++ {
+		if _, err := dec.ReadToken(); errors.Is(err, io.EOF) {
+			fmt.Println(tokens)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// sumKernels prints the count and the nanoseconds of a trace's device work, the way most Go programs would find them.
+func sumKernels(path string) error {
+	var trace struct {
+		TraceEvents []struct {
+			Ph, Cat string
+			Dur     float64
+		}
+	}
+	if err := readJSON(path, &trace); err != nil {
+		return err
+	}
+	var sum kernelSum
+	for _, e := range trace.TraceEvents {
+		if e.Ph == "X" && slices.Contains(deviceCategories, e.Cat) {
+			sum = kernelSum{sum.calls + 1, sum.ns + nanoseconds(e.Dur)}
+		}
+	}
+	fmt.Println(sum.calls, sum.ns)
+	return nil
+}
