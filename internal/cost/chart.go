@@ -187,7 +187,7 @@ func (c *chart) labels(s series) {
 		label := strconv.Itoa(res.Level)
 		size := image.Pt(digit*len(label), height)
 		for turn := range 16 {
-			angle, gap := float64(turn-1)*math.Pi/4, float64(8+5*(turn/8))
+			angle, gap := float64(turn-2)*math.Pi/4, float64(8+5*(turn/8))
 			centre := c.place(res).Add(image.Pt(int(math.Cos(angle)*(gap+float64(size.X)/2)), int(math.Sin(angle)*(gap+height/2))))
 			box := image.Rectangle{Max: size}.Add(centre.Sub(size.Div(2)))
 			if !slices.ContainsFunc(c.taken, box.Overlaps) {

@@ -16,8 +16,8 @@ type Machine struct {
 	Cores int    `json:"cores"`
 }
 
-// ThisMachine describes the machine, of which so many cores are used.
-func ThisMachine(cores int) Machine {
+// thisMachine describes the machine, of which so many cores are used.
+func thisMachine(cores int) Machine {
 	m := Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: cores}
 	info, _ := os.ReadFile("/proc/cpuinfo") // other systems go without the model
 	for line := range strings.Lines(string(info)) {

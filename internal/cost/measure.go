@@ -64,7 +64,7 @@ func Measure(ctx context.Context, traces []*Trace, plan Plan) (*Report, error) {
 		return nil, err
 	}
 
-	r := &Report{Schema: 1, Machine: ThisMachine(plan.Read.Cores), Traces: traces, Runs: plan.Runs, Bandwidth: plan.Bandwidth}
+	r := &Report{Schema: 1, Machine: thisMachine(plan.Read.Cores), Traces: traces, Runs: plan.Runs, Bandwidth: plan.Bandwidth}
 	for _, t := range traces {
 		r.Bytes += t.Bytes
 	}
