@@ -32,11 +32,12 @@ func Verify(ctx context.Context, dest string, report func(folder string, problem
 	err = walkSides(ctx, &opener, at, func(side store.Location) {
 		group.Go(func() error {
 			problems, err := verifySide(ctx, &opener, side)
-			if errors.Is(err, errOnlyNotes) {
+			switch {
+			case errors.Is(err, errOnlyNotes):
 				return nil
-			} else if err != nil && ctx.Err() != nil {
+			case err != nil && ctx.Err() != nil:
 				return err
-			} else if err != nil {
+			case err != nil:
 				problems = append(problems, err.Error())
 			}
 			folder, _ := at.Rel(side)
