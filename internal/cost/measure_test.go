@@ -109,10 +109,15 @@ func TestSampleIsScaledUpAndTracesAreAveraged(t *testing.T) {
 	}
 }
 
-func TestMeasureSaysWhenThereIsNoTable(t *testing.T) {
-	r, err := Measure(t.Context(), []*Trace{mustSample(t, "notes.txt", []byte("no trace at all"), 1<<20)}, smallPlan(t))
-	if err != nil || !strings.Contains(strings.Join(r.Notes, "\n"), "notes.txt gives no table (unsupported_format)") {
-		t.Errorf("got %+v, %v", r, err)
+func TestMeasureSaysWhenTheTableMeansLittle(t *testing.T) {
+	for want, data := range map[string]string{
+		"x gives no table (unsupported_format)": "no trace at all",
+		"Measure it alone, with --sample 2MiB":  `{"rocprofiler-sdk-tool": [{"agents": [` + strings.Repeat(`{"id": 1}, `, 100000) + `{}]}]}`,
+	} {
+		r, err := Measure(t.Context(), []*Trace{mustSample(t, "x", []byte(data), LeastSample)}, smallPlan(t))
+		if err != nil || !strings.Contains(strings.Join(r.Notes, "\n"), want) {
+			t.Errorf("got %+v, %v; want %q", r, err, want)
+		}
 	}
 }
 

@@ -22,16 +22,15 @@ func (r *Report) notes(findings map[*Trace][]formats.Finding) []string {
 		if t.Cut {
 			say("%s is cut short, and was measured as far as it goes.", t.Name)
 		}
-		for _, f := range findings[t] {
-			// The other findings change no cost, and a sample has some that its trace has not.
-			switch {
-			case !slices.Contains([]string{"empty", "corrupt", "unsupported_format", "limit_exceeded"}, f.Code):
-			case t.Slices > 0:
-				say("The sample of %s gives no table (%s), so the table's cost is understated. Measure it whole, with --sample %s.",
-					t.Name, f.Code, blockText(int(t.Bytes>>20+1)<<20))
-			default:
-				say("%s gives no table (%s), so the table's cost means little. `aftertrace table` says why.", t.Name, f.Code)
-			}
+		// The other findings change no cost, and a sample has some that its trace has not.
+		refusal := slices.IndexFunc(findings[t], func(f formats.Finding) bool {
+			return slices.Contains([]string{"empty", "corrupt", "unsupported_format", "limit_exceeded"}, f.Code)
+		})
+		if t.torn || refusal >= 0 && t.Slices > 0 {
+			say("The sample of %s does not read as a whole trace, so the table's cost means little. Measure it alone, with --sample %s.",
+				t.Name, blockText(int(t.Bytes>>20+1)<<20))
+		} else if refusal >= 0 {
+			say("%s gives no table (%s), so the table's cost means little. `aftertrace table` says why.", t.Name, findings[t][refusal].Code)
 		}
 	}
 	if slices.ContainsFunc(r.Traces, func(t *Trace) bool { return t.Compressed }) {

@@ -24,6 +24,7 @@ type Trace struct {
 	Cut bool `json:"cut"`
 
 	sample []byte
+	torn   bool // the slices could not be joined between records
 }
 
 // scale is the factor from the sample to the whole trace.
@@ -70,7 +71,8 @@ func Sample(ctx context.Context, name string, src io.Reader, budget, limit int64
 		return nil, ErrStoredAsIs
 	}
 	if t.Bytes > budget {
-		t.sample, t.Slices = splice(parts, format), len(parts)
+		t.Slices = len(parts)
+		t.sample, t.torn = splice(parts, format)
 	}
 	t.SampleBytes = int64(len(t.sample))
 	return t, nil

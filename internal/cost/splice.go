@@ -9,7 +9,7 @@ import (
 
 // splice joins slices of a trace between records, so that the readers treat the result as they do the
 // whole trace and not as a damaged one. The first slice holds the header, and the last the trailer.
-func splice(parts [][]byte, format sniff.Format) []byte {
+func splice(parts [][]byte, format sniff.Format) (sample []byte, torn bool) {
 	find := eventStart
 	if format == sniff.RocprofCSV {
 		find = lineStart
@@ -28,12 +28,12 @@ func splice(parts [][]byte, format sniff.Format) []byte {
 			whole = append(whole, part[from:to])
 		case i == 0:
 			// The format has no list of records that runs through it. Its bytes still tell how it compresses.
-			return bytes.Join(parts, nil)
+			return bytes.Join(parts, nil), true
 		case i == len(parts)-1:
 			whole = append(whole, []byte(`{}]}`)) // the trailer is longer than a slice
 		}
 	}
-	return bytes.Join(whole, nil)
+	return bytes.Join(whole, nil), false
 }
 
 // lastStart returns the start of some record near the end of part, or -1.

@@ -27,7 +27,11 @@ func (r *Report) WriteText(out io.Writer) error {
 	if len(r.Traces) > 1 {
 		fmt.Fprintf(w, "Figures are for the mean of these traces, %s.\n", sizeText(r.Bytes))
 	}
-	fmt.Fprintf(w, "%s. Medians of %s; every output was unzipped and compared.\n", safe.Text(r.Machine.String()), plural(r.Runs, "interleaved run"))
+	method := fmt.Sprintf("Medians of %d interleaved runs", r.Runs)
+	if r.Runs == 1 {
+		method = "One run of each"
+	}
+	fmt.Fprintf(w, "%s. %s; every output was unzipped and compared.\n", safe.Text(r.Machine.String()), method)
 
 	measures := []string{"wall", "±", "CPU", "MB/s", "size", "ratio", "unzip", "stored"}
 	rows := [][]string{slices.Concat([]string{"codec", "level", "block", "threads"}, measures, []string{""})}

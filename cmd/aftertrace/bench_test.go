@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aftertrace/aftertrace/internal/codec"
+	"github.com/aftertrace/aftertrace/internal/cost"
+	"github.com/aftertrace/aftertrace/internal/synth"
+	"github.com/aftertrace/aftertrace/internal/testbed"
+)
+
+// None of these tests is parallel: bench sets GOMAXPROCS for the whole process.
+
+// runBench runs a short benchmark.
+func runBench(t *testing.T, wantCode int, stdin []byte, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, log strings.Builder
+	args = slices.Concat([]string{"bench", "--runs", "1", "--gzip-levels", "1", "--zstd-levels", "1", "--scratch", t.TempDir()}, args)
+	if code := execute(args, bytes.NewReader(stdin), &out, &log); code != wantCode {
+		t.Fatalf("%q exits with %d, want %d\n%s%s", args, code, wantCode, &out, &log)
+	}
+	return out.String(), log.String()
+}
+
+func benchReport(t *testing.T, wantCode int, stdin []byte, args ...string) (report cost.Report, stderr string) {
+	t.Helper()
+	stdout, stderr := runBench(t, wantCode, stdin, append(args, "--format", "json")...)
+	testbed.Must(t, json.Unmarshal([]byte(stdout), &report))
+	return report, stderr
+}
+
+func benchTrace(steps int) []byte {
+	data, _ := synth.Bytes(synth.Options{Steps: steps})
+	return data
+}
+
+func TestBenchEndsInFlagsThatProcessTakes(t *testing.T) {
+	source := testbed.WriteFile(t, t.TempDir(), "rank0.pt.trace.json", benchTrace(4))
+	chart := filepath.Join(t.TempDir(), "cost.svg")
+	stdout, stderr := runBench(t, 0, nil, source, "--bandwidth", "8kbit/s", "--chart", chart)
+	wantText(t, stdout, "rank0.pt.trace.json", "stored at 1.00 kB/s", "the table alone", "job, gzip off, table off")
+	wantText(t, stderr, "measuring")
+	_, flags, _ := strings.Cut(stdout, "\nRecommended:\n  ")
+	if !regexp.MustCompile(`^--codec gzip --gzip-level \d --gzip-block \w+ --cpus \d+\n$`).MatchString(flags) {
+		t.Fatalf("on a slow link it ends in %q", flags)
+	}
+	finish(t, 0, append([]string{"process", source, "--to", t.TempDir()}, strings.Fields(flags)...)...)
+	svg, err := os.ReadFile(chart)
+	testbed.Must(t, err)
+	wantText(t, string(svg), "<svg", strings.TrimSpace(flags))
+}
+
+func TestBenchSizesAreWhatTheFlagsGive(t *testing.T) {
+	source := testbed.WriteFile(t, t.TempDir(), "t.json", benchTrace(30))
+	report, _ := benchReport(t, 0, nil, source, "--gzip-blocks", "70000", "--threads", "1")
+	for _, res := range slices.DeleteFunc(report.Results, func(res cost.Result) bool { return res.Kind != cost.Compress }) {
+		dest := t.TempDir()
+		finish(t, 0, append([]string{"process", source, "--to", dest}, strings.Fields(res.Flags)...)...)
+		if stored := testbed.ReadTree(t, dest)["t.json"+res.Codec.Ext()]; int64(len(stored)) != res.Output {
+			t.Errorf("%s stores %d bytes, and bench said %d", res.Flags, len(stored), res.Output)
+		}
+	}
+}
+
+func TestBenchSamplesAFolder(t *testing.T) {
+	dir := t.TempDir()
+	for i, steps := range []int{60, 1, 2, 3, 70, 80} {
+		testbed.WriteFile(t, dir, fmt.Sprintf("run/rank%d.pt.trace.json", i), benchTrace(steps))
+	}
+	report, _ := benchReport(t, 0, nil, dir, "--max-traces", "2", "--sample", "300KiB")
+	small, large := report.Traces[0], report.Traces[1]
+	if small.Name != "run/rank2.pt.trace.json" || small.Slices != 0 || large.Name != "run/rank4.pt.trace.json" || large.Slices == 0 {
+		t.Errorf("it measured %+v and %+v", small, large)
+	}
+	if total := small.SampleBytes + large.SampleBytes; total > 300<<10 || total < 280<<10 {
+		t.Errorf("it measured %d bytes of the 300KiB allowed", total)
+	}
+	wantText(t, strings.Join(report.Notes, "\n"), "rank4.pt.trace.json was sampled", "2 of 6 traces")
+}
+
+func TestBenchReadsStreamsAndBuckets(t *testing.T) {
+	data, bucket := benchTrace(4), testbed.FakeS3(t, nil)
+	finish(t, 0, "process", testbed.WriteFile(t, t.TempDir(), "rank0.pt.trace.json", data), "--to", bucket.URL("run"))
+	for _, source := range []string{"-", bucket.URL("run"), bucket.URL("run/rank0.pt.trace.json.gz")} {
+		report, _ := benchReport(t, 0, testbed.Gzip(t, data), source)
+		if len(report.Traces) != 1 || !report.Traces[0].Compressed || report.Bytes != int64(len(data)) || report.Results[0].Codec != codec.None {
+			t.Errorf("%s: it measured %d bytes in %+v", source, report.Bytes, report.Traces)
+		}
+	}
+}
+
+func TestBenchKeepsSentencesOutOfData(t *testing.T) {
+	source := testbed.WriteFile(t, t.TempDir(), "=cmd\x1b[2J.json", benchTrace(60))
+	stdout, stderr := runBench(t, 0, nil, source, "--format", "csv", "--sample", "128KiB")
+	if rows, err := csv.NewReader(strings.NewReader(stdout)).ReadAll(); err != nil || rows[1][0] != `'=cmd\x1b[2J.json` || strings.Contains(stderr, "\x1b") {
+		t.Errorf("got %q, %v, beside %q", rows, err, stderr)
+	}
+	wantText(t, stderr, "was sampled", "Recommended: --")
+	stdout, _ = runBench(t, 0, nil, source, "--format", "go", "--runs", "2")
+	if n := strings.Count(stdout, "\nBenchmarkJob/gzip=on/table=on-"); n != 2 || strings.Contains(stdout, "Recommended") {
+		t.Errorf("two runs give %d lines in\n%s", n, stdout)
+	}
+}
+
+func TestBenchPassesOverWhatItCannotMeasure(t *testing.T) {
+	dir := t.TempDir()
+	good := testbed.WriteFile(t, dir, "good.json", benchTrace(4))
+	empty := testbed.WriteFile(t, dir, "empty.json", nil)
+	database := testbed.WriteFile(t, dir, "1_results.db", []byte("SQLite format 3\x00rocpd_"))
+	for _, c := range []struct {
+		source, want string
+		code         int
+	}{
+		{empty, "is empty", exitPartial}, {filepath.Join(dir, "absent.json"), "absent.json", exitPartial},
+		{t.TempDir(), "holds no trace", exitPartial}, {database, "stored as it is", 0},
+	} {
+		report, stderr := benchReport(t, c.code, nil, good, c.source)
+		if wantText(t, stderr, c.want); len(report.Traces) != 1 {
+			t.Errorf("beside %s it measured %d traces", c.source, len(report.Traces))
+		}
+		_, stderr = runBench(t, exitFailed, nil, c.source)
+		wantText(t, stderr, c.want)
+	}
+	_, stderr := runBench(t, exitFailed, nil, good, "--scratch", filepath.Join(dir, "absent"))
+	wantText(t, stderr, "give --scratch")
+}
+
+func TestBenchUsage(t *testing.T) {
+	source := testbed.WriteFile(t, t.TempDir(), "t.json", benchTrace(4))
+	for _, c := range [][3]string{
+		{"--gzip-levels", "10", "use 1 (fastest) to 9"}, {"--zstd-levels", "0", "use 1 (fastest) to 22"},
+		{"--gzip-blocks", "1KiB", "use 64KiB to 64MiB"}, {"--gzip-blocks", "big", "no size"},
+		{"--threads", "100000", "cannot be measured"}, {"--threads", "0", "cannot be measured"},
+		{"--bandwidth", "100", "in bits"}, {"--sample", "1KiB", "at least 128KiB"}, {"--sample", "900TB", "does not fit"},
+		{"--chart", "-", "needs a path"}, {"--chart", source, "never changed"},
+	} {
+		_, stderr := runBench(t, exitUsage, nil, source, c[0], c[1])
+		wantText(t, stderr, c[2])
+	}
+}
