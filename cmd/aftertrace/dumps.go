@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aftertrace/aftertrace/internal/discover"
 	"github.com/aftertrace/aftertrace/internal/store"
 	"github.com/aftertrace/aftertrace/internal/worker"
 	"github.com/aftertrace/aftertrace/pipeline"
@@ -98,7 +99,15 @@ func (d *dumps) whileRunning(s worker.Signals) {
 		}
 	}
 	_ = pool.Run(s, func(submit func(pipeline.Event) error) error { // it only ends by the stop
-		return d.newWatcher(&d.flags.watch, &d.flags.find, d.dir, submit).Run(s.Stop)
+		watcher := d.newWatcher(&d.flags.watch, &d.flags.find, d.dir, submit)
+		announce := watcher.Announce
+		watcher.Announce = func(t discover.Trace) error {
+			if t.Dir { // a workload is quiet for as long as each pass takes, so only the exit tells that it is whole
+				return nil
+			}
+			return announce(t)
+		}
+		return watcher.Run(s.Stop)
 	})
 }
 

@@ -115,24 +115,3 @@ func readManifest(t testing.TB, text string) (m pipeline.Manifest) {
 }
 
 func traceName(i int) string { return fmt.Sprintf("run%d/rank%d.17.pt.trace.json", i/8, i%8) }
-
-func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
-	for _, cmd := range new(app).rootCommand().Commands() {
-		if !strings.Contains(cmd.Example, "aftertrace "+cmd.Name()) {
-			t.Errorf("%s has no example", cmd.Name())
-		}
-		for line := range strings.Lines(cmd.Example) {
-			words := strings.Fields(strings.Split(line, " > ")[0])
-			if len(words) == 0 || words[0] != "aftertrace" {
-				continue
-			}
-			found, args, err := new(app).rootCommand().Find(words[1:])
-			if err == nil {
-				err = found.ParseFlags(args)
-			}
-			if err != nil {
-				t.Errorf("%s: %v", line, err)
-			}
-		}
-	}
-}

@@ -1,0 +1,77 @@
+package stages
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/aftertrace/aftertrace/formats"
+	"github.com/aftertrace/aftertrace/internal/synth"
+	"github.com/aftertrace/aftertrace/internal/testbed"
+	"github.com/aftertrace/aftertrace/pipeline"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
+
+// run runs all stages on one file, and returns its manifest and what is stored.
+func run(t *testing.T, name string, data []byte, memory int64, table pipeline.Stage) (*pipeline.Manifest, map[string]string) {
+	in, out := t.TempDir(), t.TempDir()
+	r, err := pipeline.NewRunner(t.Context(), pipeline.Config{
+		Dest: out, Roots: []string{in}, Memory: memory, Upload: Upload(), Stages: []pipeline.Stage{Gzip(Compression{}), table, Slim(formats.Limits{})},
+	})
+	testbed.Must(t, err)
+	defer r.Close()
+	result, err := r.Run(t.Context(), pipeline.Event{Source: testbed.WriteFile(t, in, name, data)})
+	testbed.Must(t, err)
+	return result.Manifest, testbed.ReadTree(t, out)
+}
+
+func TestTheCopyIsNamedForWhatItHolds(t *testing.T) {
+	plain, _ := synth.Bytes(synth.Options{})
+	zipped := testbed.Gzip(t, plain)
+	for _, c := range []struct {
+		name     string
+		data     []byte
+		want     string
+		asIs     bool
+		findings string
+	}{
+		{"a.json", plain, "a.json.gz", false, ""},
+		{"a.json.gz", plain, "a.json.gz", false, ""},
+		{"a.json", zipped, "a.json.gz", true, ""},
+		{"a.json.gz", zipped[:len(zipped)/2], "a.json.gz", true, "truncated"},
+		{"1_results.db", []byte("SQLite format 3\x00 rocpd_op"), "1_results.db", true, "unsupported_format"},
+		{"notes.txt", []byte("no trace"), "notes.txt.gz", false, "unsupported_format"},
+	} {
+		m, stored := run(t, c.name, c.data, 0, Table(TableOptions{}))
+		got := stored[c.want]
+		if !c.asIs {
+			got = testbed.Gunzip(t, got)
+		}
+		if got != string(c.data) || strings.Join(m.Stages["table"].Findings, ",") != c.findings || (m.Status == pipeline.Done) != (c.findings == "") {
+			t.Errorf("%s: %s does not hold it, or the manifest is wrong: %+v", c.name, c.want, m)
+		}
+	}
+}
+
+func TestATableGetsAllTheMemoryBeforeItIsRefused(t *testing.T) {
+	data, _ := synth.Bytes(synth.Options{Steps: 1000, NoFrames: true})
+	for memory, want := range map[int64][]string{64 << 20: nil, 256 << 10: {"limit_exceeded"}} {
+		table := Table(TableOptions{})
+		table.Memory = func([]pipeline.File) int64 { return 1 << 10 }
+		m, stored := run(t, "a.json", data, memory, table)
+		if !slices.Equal(m.Stages["table"].Findings, want) || testbed.Gunzip(t, stored["a.json.gz"]) != string(data) {
+			t.Errorf("in %d bytes the findings are %+v, or the trace is not stored", memory, m.Findings)
+		}
+	}
+}
+
+func TestCategoryRulesReachTheSummary(t *testing.T) {
+	data, _ := synth.Bytes(synth.Options{})
+	m, stored := run(t, "a.json", data, 0, Table(TableOptions{Categories: []byte("mine: /./")}))
+	if !strings.Contains(stored["a.aftertrace/summary.json"], `"category": "mine"`) || m.Stages["table"].Settings["categories_sha256"] == "" {
+		t.Errorf("the settings are %v, and the summary is %.500s", m.Stages["table"].Settings, stored["a.aftertrace/summary.json"])
+	}
+}
