@@ -112,7 +112,9 @@ func TestTheMainJobAtEveryDestination(t *testing.T) {
 			check(t, at("by event"))
 
 			// The same place as a source.
-			wantText(t, finish(t, 0, "table", at("a/b/run1/rank0.17.pt.trace.json.gz")), lastLine)
+			if table := finish(t, 0, "table", at("a/b/run1/rank0.17.pt.trace.json.gz")); table != readStore(t, at("a/b"))["run1/rank0.17.pt.trace.aftertrace/table.txt"] {
+				t.Errorf("table writes something else than the stored table:\n%.1000s", table)
+			}
 			wantText(t, finish(t, 0, "backfill", at("a/b"), "--to", at("moved"), "--delete-source"), "1 done")
 			if check(t, at("moved")); len(readStore(t, at("a/b"))) != 5 {
 				t.Error("the source was not deleted")

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	_ "gocloud.dev/blob/azureblob" // azblob://
 	_ "gocloud.dev/blob/gcsblob"   // gs://
@@ -123,11 +124,20 @@ func (b *bucket) ReadDir(ctx context.Context, key string, visit func(Info) error
 }
 
 func (b *bucket) Open(ctx context.Context, key string) (io.ReadCloser, error) {
-	r, err := b.client.NewReader(ctx, b.object(key), nil)
+	r, err := b.client.NewReader(ctx, b.object(key), &blob.ReaderOptions{BeforeRead: quietS3})
 	if err != nil {
 		return nil, b.fail(ctx, "read", key, err)
 	}
 	return &bucketReader{r, func(err error) error { return b.fail(ctx, "read", key, err) }}, nil
+}
+
+// quietS3 keeps the SDK from writing a line to standard error for each object that has no checksum of its kind.
+func quietS3(as func(any) bool) error {
+	var options *[]func(*s3.Options)
+	if as(&options) {
+		*options = append(*options, func(o *s3.Options) { o.DisableLogOutputChecksumValidationSkipped = true })
+	}
+	return nil
 }
 
 // A bucketReader wraps errors, so that a lost connection is never taken for a cut trace.
