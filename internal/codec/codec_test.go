@@ -203,3 +203,21 @@ func FuzzDecompress(f *testing.F) {
 		}
 	})
 }
+
+func TestAReusedWriterWritesTheSameBytes(t *testing.T) {
+	compress := func(data []byte) string {
+		var out bytes.Buffer
+		if _, err := Compress(&out, Settings{Block: 64 << 10, Threads: 2}, Copy(bytes.NewReader(data))); err != nil {
+			t.Fatal(err)
+		}
+		return out.String()
+	}
+	first := map[int]string{}
+	for _, size := range []int{10, 50_000, 0, 10, 20_000, 50_000, 0, 20_000} {
+		got := compress(bytes.Repeat([]byte("an event, "), size))
+		if want, ok := first[size]; ok && got != want {
+			t.Errorf("%d events are written differently the second time", size)
+		}
+		first[size] = got
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -123,11 +124,26 @@ func Copy(src io.Reader) func(io.Writer) error {
 	}
 }
 
+// idleGzip holds writers for reuse. Each keeps a few blocks of buffers, which outlive it
+// by two collections: with a new one for each small trace, they would be most of the heap.
+var idleGzip sync.Pool
+
+type gzipWriter struct {
+	*pgzip.Writer
+	settings Settings
+}
+
 func compressGzip(dst io.Writer, s Settings, fill func(io.Writer) error) (uint32, error) {
 	out := &trailerWriter{w: dst}
-	z, err := pgzip.NewWriterLevel(out, s.Level)
-	if err != nil {
-		return 0, err
+	z, reused := idleGzip.Get().(*gzipWriter)
+	var err error
+	if reused && z.settings == s {
+		z.Reset(out)
+	} else {
+		z = &gzipWriter{settings: s}
+		if z.Writer, err = pgzip.NewWriterLevel(out, s.Level); err != nil {
+			return 0, err
+		}
 	}
 	if err := z.SetConcurrency(s.Block, s.blocks()); err != nil {
 		return 0, err
@@ -140,6 +156,8 @@ func compressGzip(dst io.Writer, s Settings, fill func(io.Writer) error) (uint32
 		z.Reset(io.Discard) // ends the goroutines, which Close does not after an error
 		return 0, err
 	}
+	out.w = nil
+	idleGzip.Put(z)
 	return binary.LittleEndian.Uint32(out.last[:]), nil
 }
 

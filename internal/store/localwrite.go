@@ -24,6 +24,7 @@ type localWriter struct {
 	file      *os.File // nil once ended
 	temp, key string
 	mode      Mode
+	unflushed int
 	err       error
 }
 
@@ -69,6 +70,11 @@ func (l *local) create(folder, key string, mode Mode) (*localWriter, error) {
 func (w *localWriter) Write(p []byte) (n int, err error) {
 	if w.err == nil {
 		n, w.err = w.file.Write(p)
+	}
+	// The disk then works while the file is made, and Commit has little left to wait for.
+	if w.unflushed += n; w.unflushed >= 2<<20 {
+		startWriteback(w.file)
+		w.unflushed = 0
 	}
 	return n, w.store.fail("write", w.key, w.err)
 }

@@ -6,3 +6,6 @@ import "os"
 
 // hasWriter cannot tell on this system.
 func hasWriter(*os.File) bool { return false }
+
+// startWriteback leaves it all to the sync on this system.
+func startWriteback(*os.File) {}

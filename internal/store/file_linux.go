@@ -25,3 +25,8 @@ func hasWriter(f *os.File) bool {
 	}
 	return errors.Is(err, unix.EAGAIN)
 }
+
+// startWriteback begins to put a file on disk, and does not wait. The sync that must follow reports any error.
+func startWriteback(f *os.File) {
+	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+}
