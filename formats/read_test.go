@@ -54,6 +54,7 @@ var savings = map[string]func(string) string{
 	"CRLF":                  func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 	"CR":                    func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 	"blank lines around":    func(s string) string { return "\n\n" + s + "\n\n" },
+	"pages of white space":  func(s string) string { return strings.Repeat(" \r\n", 50_000) + s },
 	"no last line end":      func(s string) string { return strings.TrimSuffix(s, "\n") },
 	"UTF-16":                utf16(unicode.LittleEndian, unicode.UseBOM),
 	"big-endian UTF-16":     utf16(unicode.BigEndian, unicode.UseBOM),

@@ -48,13 +48,16 @@ var (
 
 // findHeading returns where the heading row starts, which may be below a title, and its separator.
 func findHeading(head []byte) (offset int, separator rune, ok bool) {
-	for range 20 {
+	for titles := 0; titles < 20; {
 		line := head[offset:]
 		if end := bytes.IndexAny(line, "\r\n"); end >= 0 {
 			line = line[:end]
 		}
 		if m := kernelHeading.FindSubmatch(line); m != nil && len(m[1])+len(m[2]) > 0 {
 			return offset, rune(cmp.Or(string(m[1]), string(m[2]))[0]), true
+		}
+		if len(bytes.TrimSpace(line)) > 0 {
+			titles++
 		}
 		if offset += len(line) + 1; offset >= len(head) {
 			break

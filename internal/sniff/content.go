@@ -20,7 +20,7 @@ type Content struct {
 	Compressed bool
 	// File is the same bytes for random access, if the input allowed that and needed no decoding.
 	File *io.SectionReader
-	// Skipped is the length of the byte-order mark that precedes offset 0.
+	// Skipped is the length of the byte-order mark and any long white space that precede offset 0.
 	Skipped int64
 
 	closers []io.Closer
@@ -48,9 +48,19 @@ func Open(ctx context.Context, src io.Reader, limits trace.Limits) *Content {
 	} else if rest, ok := bytes.CutPrefix(head, []byte("\uFEFF")); ok {
 		head = rest
 		c.Skipped, _ = io.CopyN(io.Discard, src, 3) // from the head, so it cannot fail
-		if c.File != nil {
-			c.File = io.NewSectionReader(c.File, 3, c.File.Size()-3)
+	}
+	// White space must not crowd out of the head what tells the format.
+	for most := int64(limits.OrDefaults().StringBytes); c.Skipped < most; {
+		blank := len(head) - len(bytes.TrimLeft(head, " \t\r\n"))
+		if blank < HeadSize/2 {
+			break
 		}
+		skipped, _ := io.CopyN(io.Discard, src, int64(blank)) // likewise
+		c.Skipped += skipped
+		head, src = peek(src)
+	}
+	if c.File != nil && c.Skipped > 0 {
+		c.File = io.NewSectionReader(c.File, c.Skipped, c.File.Size()-c.Skipped)
 	}
 	c.Reader, c.Format = src, Detect(head)
 	return c
