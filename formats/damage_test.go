@@ -53,6 +53,7 @@ func TestDamagedValues(t *testing.T) {
 
 var damagedNames = []string{
 	`say "hi"`, `"`, `""`, `a"b`, `f("x", "y")`, `a", "b`, `x": "y`, `a", "b": "c"d`, `{"k": "v", "pid": 5}`, `odd " {`, `f((("x`, `a" [[{{`, `a"}`, `a"]`, `[{"a": "b"}, {"name": "d"}]`, `["a", "b"]`,
+	`a"}, b`, `a"},`, `a"}}`, `a"}]`, `a"}, {`, `a"}, {"b`, `a", "b": 3}`, `[{"role": "user"}, {"role": "sys`, `"b"}, {"name": "c"}]`,
 	`<built-in method "x" of 0x7f>`, `5" disk, 3" disk`, `C:\users\new\x`, `ends in \`, `\u12`, "\x01\x1b[31m\t", "line\nbreak", "nul\x00",
 }
 
@@ -70,6 +71,18 @@ func TestDamagedNames(t *testing.T) {
 			wantCodes(t, table, "invalid_json")
 		})
 	}
+}
+
+func TestEventThatEndsAtItsNameKeepsItsNeighbour(t *testing.T) {
+	const next = `{"name": "b", "ph": "X", "pid": 1, "tid": 1, "ts": 1, "dur": 2`
+	for _, first := range []string{`{"name": "a"}`, `{"ph": "M", "name": "a"}`} {
+		table := tableOf(t, "["+first+", "+next+"}]")
+		wantRows(t, table, "b x1 cpu 2/2")
+		wantCodes(t, table)
+	}
+	table := tableOf(t, `[{"ph": "M", "name": "a"}, `+next+`, "x": nan}]`)
+	wantRows(t, table, "b x1 cpu 2/2")
+	wantCodes(t, table, "invalid_json")
 }
 
 func TestDamagedStructure(t *testing.T) {
@@ -104,6 +117,7 @@ func TestFirstDamageIsLocated(t *testing.T) {
 	offset := strings.IndexByte(trace, 1)
 	wantFinding(t, tableOf(t, trace), "invalid_json", fmt.Sprintf("byte %d (control byte", offset), "slim")
 	wantFinding(t, tableOf(t, "\uFEFF"+trace), "invalid_json", fmt.Sprintf("byte %d (", offset+3))
+	wantFinding(t, tableOf(t, "\uFEFF"+strings.Repeat(" ", 100_000)+trace), "invalid_json", fmt.Sprintf("byte %d (", offset+100_003))
 	wantFinding(t, tableOf(t, gzipped(trace)), "invalid_json", fmt.Sprintf("byte %d of the unzipped", offset))
 }
 

@@ -96,7 +96,7 @@ func (c *copier) copyEvent() error {
 		if c.compact() {
 			return c.out.event(c.buf)
 		}
-		c.parseMembers(false)
+		c.parseMembers(nameEnd{})
 	}
 	dst, inArgs := c.object.Open(c.buf[:0]), false
 	for _, m := range c.members {

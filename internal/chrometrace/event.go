@@ -205,7 +205,11 @@ func (p *parser) decoded(span jsonscan.Span) []byte {
 func (p *parser) parse() {
 	_, start := p.Window()
 	offset := p.Offset()
-	repeated := p.parseMembers(false)
+	repeated := p.parseMembers(nameEnd{})
+	if end := p.laterNameEnd(); end >= 0 && repeated == 0 {
+		p.MoveTo(start)
+		repeated = p.parseMembers(nameEnd{at: end})
+	}
 	if !p.Damaged() {
 		return
 	}
@@ -213,7 +217,7 @@ func (p *parser) parse() {
 	for i, m := range p.members[:max(len(p.members)-1, 0)] {
 		if m.field == fieldName && p.members[i+1].field == unread {
 			p.MoveTo(start)
-			repeated = p.parseMembers(true)
+			repeated = p.parseMembers(nameEnd{distrust: true})
 			break
 		}
 	}
@@ -223,8 +227,43 @@ func (p *parser) parse() {
 	}
 }
 
+// laterNameEnd returns the true closing quote of a name like `a"}, {`, which passed for the end of its event, or else -1.
+// Such an event stops at its name, has no time, and is not valid JSON together with what follows.
+func (p *parser) laterNameEnd() int {
+	if p.has(fieldTs) || !p.has(fieldName) {
+		return -1
+	}
+	last := len(p.members) - 1
+	for last > 0 && p.members[last].field == unread {
+		last--
+	}
+	name := p.members[last]
+	if name.field != fieldName || name.value.Type != jsonscan.String {
+		return -1
+	}
+	p.regular = false // a shape cannot tell what follows
+	if !p.Damaged() && !p.DamageFollows() {
+		return -1
+	}
+	// The search stops at the first key that only an event has, so that it never swallows the next event.
+	end, key := p.EndBeforeKey(name.value.Span, func(key []byte) bool {
+		f := eventField(key)
+		return f == fieldPh || f >= fieldPid && f <= fieldDur
+	})
+	if end < 0 || !p.expected(key) {
+		return -1
+	}
+	return end
+}
+
+// A nameEnd says how to find the end of an event's name. The zero value takes the first that is plausible.
+type nameEnd struct {
+	distrust bool
+	at       int // the position of its closing quote
+}
+
 // parseMembers returns the set of fields that came more than once.
-func (p *parser) parseMembers(distrustName bool) (repeated uint32) {
+func (p *parser) parseMembers(name nameEnd) (repeated uint32) {
 	p.event, p.members, p.regular, p.seen = event{}, p.members[:0], true, 0
 	p.Enter()
 	for key, ok := p.Key(true); ok; key, ok = p.Key(false) {
@@ -245,7 +284,12 @@ func (p *parser) parseMembers(distrustName bool) (repeated uint32) {
 			}
 			f, p.regular = unread, false
 		}
-		value := p.Value(jsonscan.Context{Expected: p.expected, Distrust: distrustName && f == fieldName})
+		var value jsonscan.Token
+		if f == fieldName && name.at > 0 {
+			value, name.at = p.TextUntil(name.at), 0
+		} else {
+			value = p.Value(jsonscan.Context{Expected: p.expected, Distrust: name.distrust && f == fieldName})
+		}
 		p.fields[f] = value.Span
 		p.members = append(p.members, member{key: key, value: value, field: f})
 		if (f == fieldPh || f == fieldCat) && value.Type != jsonscan.String {

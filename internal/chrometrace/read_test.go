@@ -247,6 +247,7 @@ func FuzzRead(f *testing.F) {
 		strings.Replace(kernel, `"k"`, `"a", "b": "c"d"`, 1) + "," + strings.Replace(kernel, "10.5", "10,5", 1),
 		`{"ph":"X","cat":"cpu_op","name":"o\u0070","pid":"[1] 2","tid":2,"ts":"1","dur":nan,"args":{"e":` + decoy + `}}`,
 		`{"name":"b","ph":"B","ts":1},{"ph":"E","ts":2},{"ph":"X","name":"$f","pid":1,"ts":1,"dur":1},{"ph":"M","pid":1,"name":"process_name","args":{"name":"/host:CPU"}}`,
+		`{"ph":"X","name":"a"},{"ph":"X","name":"a"},{"ph":"X","name":"a"}, {"b","pid":1,"ts":1,"dur":1},{"dur":2,"name":"a"},","ph":"X","ts":3}`,
 		`{"ph":"i","name":"[memory]","ts":1,"args":{"Bytes":-8,"Device Type":1}},{"ph":"X","cat":"gpu_user_annotation","ts":1.5,"dur":3},{}`,
 	} {
 		f.Add(`{"schemaVersion":1,"traceEvents":[`+events+","+events+","+events+`],"traceName":"t"}`, uint16(300), uint8(90))

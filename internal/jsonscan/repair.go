@@ -17,7 +17,13 @@ func (s *Scanner) noteFlaw(f flaw) {
 	}
 }
 
-const badUTF8 = "invalid UTF-8"
+const (
+	badUTF8   = "invalid UTF-8"
+	bareQuote = "bare quote in a string"
+)
+
+// reach is how far to look for a better end of a string than the one found.
+const reach = 4096
 
 // holeLength zero bytes in a row are a hole in the file, not part of a name.
 const holeLength = 16
@@ -99,7 +105,7 @@ func (s *Scanner) text(in Context) Span {
 			return Span{}
 		}
 		if end != first && (flaw.kind == "" || flaw.pos > min(first, end)) {
-			flaw.pos, flaw.kind = min(first, end), "bare quote in a string"
+			flaw.pos, flaw.kind = min(first, end), bareQuote
 		}
 	}
 	s.noteFlaw(flaw)
@@ -187,7 +193,6 @@ func (s *Scanner) startsEvent(i int) bool {
 // look-alikes inside their brackets. Lesser ends are kept in reserve, and used
 // as soon as the search has evidently left the string.
 func (s *Scanner) searchEnd(start int, in Context) (end, next int) {
-	const reach = 4096 // how far to look for a better end than the one in reserve
 	reserve, reserveIs := -1, nothing
 	open, closedSinceReserve := 0, false
 	var braces uint64 // a bit for each open bracket, the innermost lowest: whether it is a brace
