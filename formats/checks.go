@@ -22,6 +22,10 @@ func check(t *trace.Trace, role string, cut bool) (findings []Finding) {
 	case cut:
 	case hasWork:
 		findings = append(findings, checkKernels(t)...)
+	case len(t.Uncounted) > 0:
+		findings = append(findings, finding("no_device_events", "The trace has events on a device, as on the line %q, but none on the lines "+
+			"that count: `Stream #` on a GPU and `XLA Ops` on a TPU. So the table has no device time. If this is JAX's JSON, pass the "+
+			".xplane.pb beside it; otherwise profile again with device tracing on, or read those lines in a viewer.", slices.Min(t.Uncounted)))
 	case len(t.Header.Devices) > 0 && role != naming.FrontEnd:
 		findings = append(findings, finding("no_device_events", "The trace lists a device (%s) but has no kernel, copy or memset. "+
 			"That is expected if only the CPU was profiled. Otherwise add ProfilerActivity.CUDA, and look in the program's log for "+

@@ -106,6 +106,15 @@ func TestJAXOnATPU(t *testing.T) {
 	}
 }
 
+func TestDeviceLinesThatDoNotCountAreReported(t *testing.T) {
+	for _, trace := range []string{
+		xspace(plane{"/device:TPU:0", []line{{"XLA Modules", 0, []span{{"jit_step", 0, 9}}}}}, hostPlane),
+		array(label("process", 1, 0, "/device:TPU:0"), label("thread", 1, 1, "XLA Modules"), bare("jit_step", 1, 1, 0, 9)),
+	} {
+		wantFinding(t, tableOf(t, trace), "no_device_events", `"/device:TPU:0 XLA Modules"`)
+	}
+}
+
 func TestXPlaneFindings(t *testing.T) {
 	wantCodes(t, tableOf(t, xspace(plane{"/device:GPU:0", nil}, hostPlane)))
 	wantFinding(t, tableOf(t, xspace(plane{"/host:CPU", nil})), "empty")

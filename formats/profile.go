@@ -78,7 +78,7 @@ func (r reading) profile(name naming.Name, opts Options) (*Profile, error) {
 // unreadable returns the reason why the trace gives no numbers, if so. The error is one for which the trace is not to blame.
 func (r reading) unreadable(producer string) (*Finding, error) {
 	switch {
-	case errors.Is(r.err, trace.ErrCut), r.err == nil && r.events > 0:
+	case errors.Is(r.err, trace.ErrCut), r.err == nil && (r.events > 0 || len(r.trace.Uncounted) > 0):
 		return nil, nil
 	case r.err != nil:
 		if f, ok := refusal(r.err, r.format); ok {

@@ -27,10 +27,13 @@ func (t *Trace) Place() {
 			roles[i] = ignored
 		}
 	}
+	uncounted := make([]bool, len(t.Tracks))
 	for r := range t.Unplaced.Drain() {
 		kind, name := roles[r.Track()], t.Names[r.Name]
 		switch {
-		case kind == ignored || r.Kind() != Operator:
+		case r.Kind() != Operator:
+		case kind == ignored:
+			uncounted[r.Track()] = true
 		case kind != Operator:
 			if kind == Kernel {
 				kind = streamWork(name)
@@ -41,6 +44,11 @@ func (t *Trace) Place() {
 			t.Frames++
 		default:
 			t.Operators.Add(r)
+		}
+	}
+	for i, track := range t.Tracks {
+		if uncounted[i] {
+			t.Uncounted = append(t.Uncounted, strings.TrimSpace(track.ProcessName+" "+track.ThreadName))
 		}
 	}
 	t.measureNesting()

@@ -18,6 +18,8 @@ type Trace struct {
 
 	Damage  Damage // the first invalid JSON that was read past
 	Untimed bool   // dispatches were counted, but their times are missing or useless
+	// Uncounted names, in any order, the lines of devices that have events but are of no kind that counts.
+	Uncounted []string
 
 	Limits  Limits
 	mu      sync.Mutex // guards interning, which the cores of one scan share
