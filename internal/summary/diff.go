@@ -127,7 +127,10 @@ func (d *Diff) GrewBeyond(percent float64) bool {
 }
 
 func newSide(r *Run) Side {
-	s := Side{Name: r.Name, Ranks: len(r.Measured()), WorldSize: r.WorldSize, SelfDevice: r.SelfDevice, Divisor: 1, Run: r}
+	s := Side{Name: r.Name, WorldSize: r.WorldSize, SelfDevice: r.SelfDevice, Divisor: 1, Run: r}
+	for _, f := range r.Measured() {
+		s.Ranks += f.ranksHeld()
+	}
 	for _, kind := range r.Steps {
 		if kind.Kind != string(steps.Idle) {
 			s.Steps += kind.Count

@@ -118,3 +118,15 @@ func TestGrowthFromNothingPassesAnyThreshold(t *testing.T) {
 	}
 	wantCaution(t, d, "Only one side has device time")
 }
+
+func TestDiffCountsTheRanksOfAMergedFile(t *testing.T) {
+	work := kernel("sgemm", 0, 100, 1)
+	on := func(rank string) string { return strings.Replace(work, `"pid": 0`, `"pid": "[`+rank+`] 0"`, 1) }
+	merged := runOf(t, summarise(t, "merged-1.trace.json", kineto(on("TP00"), on("TP01")), ""))
+	first, second := summarise(t, "1-TP-0.trace.json", kineto(work), ""), summarise(t, "1-TP-1.trace.json", kineto(work), "")
+	for _, ranks := range []*summary.Run{runOf(t, first, second), runOf(t, first)} {
+		if d := summary.Compare(ranks, merged); d.Device.Delta != 0 || d.After.Ranks != 2 {
+			t.Errorf("against %d ranks: got %+v of %d ranks", len(ranks.Ranks), d.Device, d.After.Ranks)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func Group(summaries []*Summary) []*Run {
 	groups = append(groups, attach(groups, members)...)
 
 	slices.SortFunc(groups, func(a, b *group) int {
-		return cmp.Or(strings.Compare(a.first().folder, b.first().folder), compareTimes(a, b))
+		return cmp.Or(compareNames(a.first().folder, b.first().folder), compareTimes(a, b))
 	})
 	runs := make([]*Run, len(groups))
 	for i, g := range groups {
@@ -91,7 +91,7 @@ func join(a, b *group) {
 }
 
 func compareTimes(a, b *group) int {
-	return cmp.Or(cmp.Compare(a.dumped.start, b.dumped.start), cmp.Compare(a.span.start, b.span.start), strings.Compare(a.first().Name, b.first().Name))
+	return cmp.Or(cmp.Compare(a.dumped.start, b.dumped.start), cmp.Compare(a.span.start, b.span.start), compareNames(a.first().Name, b.first().Name))
 }
 
 // gather joins the groups of one place and series that fit. The closest go first, so a
@@ -168,10 +168,11 @@ func oneRun(a, b *group) bool {
 	return len(a.seats)+len(b.seats) == 0 && a.span.overlaps(b.span)
 }
 
-// nodesOfOneRun reports whether groups in neighbouring folders are one run whose hosts each wrote to their own.
+// nodesOfOneRun reports whether groups in neighbouring folders are one run whose hosts or ranks each wrote to their own.
 func nodesOfOneRun(a, b *group) bool {
 	return a.worldSize > 1 && a.worldSize == b.worldSize && len(a.seats) > 0 && len(b.seats) > 0 && !share(a.seats, b.seats) &&
-		!a.hosts[""] && !b.hosts[""] && !share(a.hosts, b.hosts) && dated(a, b) && a.span.overlaps(b.span)
+		(!a.hosts[""] && !b.hosts[""] && !share(a.hosts, b.hosts) || a.first().ownFolder && b.first().ownFolder) &&
+		dated(a, b) && a.span.overlaps(b.span)
 }
 
 // near reports whether no clock puts two groups further apart than one run allows.

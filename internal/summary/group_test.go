@@ -1,6 +1,7 @@
 package summary_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -21,6 +22,7 @@ type stub struct {
 	world       int
 	host        string
 	format      string
+	producer    string
 	empty       bool
 	bootedClock bool
 }
@@ -28,7 +30,7 @@ type stub struct {
 func (s stub) summary() *summary.Summary {
 	n := naming.Parse(s.name)
 	made := summary.Build(summary.Input{Name: s.name, Format: s.format, Origin: summary.Origin{
-		Producer: n.Producer, Role: n.Role, Rank: n.Rank, Ranks: n.Ranks, WorldSize: s.world, Host: s.host,
+		Producer: cmp.Or(s.producer, n.Producer), Role: n.Role, Rank: n.Rank, Ranks: n.Ranks, WorldSize: s.world, Host: s.host,
 	}})
 	if !s.empty {
 		if made.Measured, made.Start = true, int64(s.start); !s.bootedClock {
@@ -79,6 +81,17 @@ func TestGroup(t *testing.T) {
 			{name: "x/n0/rank0.json", world: 2, host: "n0"}, {name: "x/n1/rank1.json", world: 2, host: "n1"},
 			{name: "x/n2/rank1.json", world: 2, host: "n2", start: hour},
 		}, []string{"0 1 of 2", "2 of 2"}},
+		{"a folder for each rank", []stub{
+			{name: "x/rank_0/trace_rank0.json", world: 2}, {name: "x/rank_1/trace_rank1.json", world: 2},
+			{name: "y/rank_0/trace_rank0.json", world: 2}, {name: "y/rank_1/trace_rank1.json", world: 2, start: hour},
+		}, []string{"0 1 of 2", "2 of 2", "3 of 2"}},
+		{"numbered folders are in order of number", []stub{
+			{name: "iteration_100/rank0_trace.json"}, {name: "iteration_10/rank0_trace.json"}, {name: "iteration_90/rank0_trace.json"},
+		}, []string{"1 of 1", "2 of 1", "0 of 1"}},
+		{"only the content tells the producer", []stub{
+			{name: "out_kernel_trace.csv", format: "rocprofv3-csv"}, {name: "out_results.json", format: "rocprofv3-json", producer: "rocprofv3"},
+			{name: "z/a.trace.json.gz", format: "jax", producer: "jax"}, {name: "z/a.xplane.pb", format: "xplane"},
+		}, []string{"1 + 0 of 1", "3 + 2 of 1"}},
 		{"engines that each count from 0", []stub{
 			{name: dump("dp0_tp0_rank0", 0), world: 2}, {name: dump("dp1_tp0_rank0", 0), world: 2}, {name: dump("dp1_tp1_rank1", 0), world: 2},
 		}, []string{"0 1 2 of 4"}},

@@ -23,10 +23,14 @@ type member struct {
 	rank           *int
 	seat           string // its rank, spelt out, which no other trace of its run has; empty if it has none
 	process        string // set if the name is of a kind that a producer gives each process of a run
+	ownFolder      bool   // its folder is named for one rank or node
 	span, dumped   window
 }
 
-var processFile = regexp.MustCompile(`^(.+?)(\.xplane\.pb|\.trace\.json|_results\.json|_kernel_trace\.csv|_counter_collection\.csv)$`)
+var (
+	processFile = regexp.MustCompile(`^(.+?)(\.xplane\.pb|\.trace\.json|_results\.json|_kernel_trace\.csv|_counter_collection\.csv)$`)
+	rankFolder  = regexp.MustCompile(`(?i)(^|/)(rank|node|host|worker|gpu)[-_]?\d+/$`)
+)
 
 func newMember(s *Summary) *member {
 	name := naming.Parse(s.Name)
@@ -36,7 +40,7 @@ func newMember(s *Summary) *member {
 	}
 	m := &member{
 		Summary: s, folder: folder, series: name.Series, role: cmp.Or(s.Origin.Role, name.Role), rank: s.Origin.Rank,
-		span: emptyWindow(), dumped: emptyWindow(),
+		ownFolder: rankFolder.MatchString(folder), span: emptyWindow(), dumped: emptyWindow(),
 	}
 	if name.Role == naming.Capture { // the whole path tells, even if the trace was stored under a key that does not
 		above, _, _ := strings.Cut(folder, "capture_traces/")
@@ -48,7 +52,8 @@ func newMember(s *Summary) *member {
 	if name.Time > 0 {
 		m.dumped, m.process = window{name.Time, name.Time}, base
 	}
-	if name.Producer == "jax" || name.Producer == "rocprofv3" {
+	// The content tells where the name does not, as for rocprofv3 with -o.
+	if producer := cmp.Or(name.Producer, s.Origin.Producer); producer == "jax" || producer == "rocprofv3" {
 		if parts := processFile.FindStringSubmatch(naming.Uncompressed(base)); parts != nil {
 			m.process = parts[1]
 		}

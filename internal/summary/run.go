@@ -61,6 +61,17 @@ func newFile(m *member) *File {
 	return f
 }
 
+// ranksHeld is 1, except for a merged file, whose devices are named "[RANK] ID".
+func (f *File) ranksHeld() int {
+	ranks := map[string]bool{}
+	for _, d := range f.Devices {
+		if rank, _, ok := strings.Cut(d.ID, "]"); ok && f.Role == naming.Merged {
+			ranks[rank] = true
+		}
+	}
+	return max(len(ranks), 1)
+}
+
 func newRun(members []*member) *Run {
 	slices.SortStableFunc(members, compareSeats)
 	r := &Run{Schema: Schema, Ranks: []*File{}, Others: []*File{}}
