@@ -86,7 +86,14 @@ func (a *app) bench(ctx context.Context, args []string, flags *benchFlags) error
 	}
 	signals, release := a.signals(ctx)
 	defer release()
-	ctx = signals.Stop
+	err := a.measure(signals.Stop, args, flags)
+	if errors.Is(err, errInterrupted) { // its advice is for commands that resume
+		return errors.New("interrupted before the report was whole; for a quicker one, lower --runs or --sample")
+	}
+	return err
+}
+
+func (a *app) measure(ctx context.Context, args []string, flags *benchFlags) error {
 	sources, troubles, err := a.benchSources(ctx, args, flags.chart)
 	if err != nil {
 		return err

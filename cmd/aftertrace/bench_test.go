@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/aftertrace/aftertrace/internal/codec"
@@ -146,4 +147,14 @@ func TestBenchUsage(t *testing.T) {
 		_, stderr := runBench(t, exitUsage, nil, source, c[0], c[1])
 		wantText(t, stderr, c[2])
 	}
+}
+
+func TestInterruptedBenchPromisesNoResumption(t *testing.T) {
+	source := testbed.WriteFile(t, t.TempDir(), "rank0.pt.trace.json", benchTrace(4))
+	bench := start(t, "bench", source, "--runs", "1000", "--scratch", t.TempDir())
+	bench.Await("msg=measuring", 1)
+	if bench.Signal(syscall.SIGINT); bench.Wait() != 1 {
+		t.Errorf("it did not exit with 1:\n%s", bench.Output())
+	}
+	wantText(t, bench.Output(), "interrupted before the report was whole")
 }
