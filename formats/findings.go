@@ -51,8 +51,7 @@ func invalidJSONFinding(damage trace.Damage, compressed bool) Finding {
 // refusal returns the finding for an error that leaves no numbers, or false if the trace is not to blame.
 func refusal(err error, format sniff.Format) (Finding, bool) {
 	if limit, ok := errors.AsType[*trace.LimitError](err); ok {
-		return finding("limit_exceeded", "The trace has %v. If it is genuine, raise %s and run again (with --force if it is stored "+
-			"already), or profile fewer steps.", limit, limit.Flag), true
+		return finding("limit_exceeded", "The trace has %v. If it is genuine, raise %s and run again, or profile fewer steps.", limit, limit.Flag), true
 	}
 	if corrupt, ok := errors.AsType[*trace.CorruptError](err); ok {
 		return finding("corrupt", "The trace is corrupt: %v. No number from it could be trusted. This happens when two processes "+

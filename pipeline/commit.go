@@ -87,8 +87,10 @@ func (t *task) draftRuns(ctx context.Context, runs []*stageRun) error {
 	if t.draft.Source.CRC32 == "" {
 		t.draft.Source = t.id
 	}
-	if slices.ContainsFunc(runs, func(run *stageRun) bool { return run.job != nil && run.job.partial }) && t.files.BeingWritten() {
-		return &store.Error{Op: "read", At: t.at, Err: fmt.Errorf("it is unfinished and still open for writing, or %w", store.ErrChanged)}
+	if t.slot.owner() == nil && !slices.ContainsFunc(runs, func(run *stageRun) bool { return run.job != nil && run.job.whole }) {
+		if open, _ := t.files.BeingWritten(); open {
+			return &store.Error{Op: "read", At: t.at, Err: fmt.Errorf("it is still open for writing, or %w", store.ErrChanged)}
+		}
 	}
 	return t.files.Check()
 }

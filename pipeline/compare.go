@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"github.com/aftertrace/aftertrace/internal/codec"
+	"github.com/aftertrace/aftertrace/internal/naming"
 	"github.com/aftertrace/aftertrace/internal/store"
 )
 
@@ -75,6 +76,28 @@ func compareStored(ctx context.Context, s store.Store, key string, file File, un
 	}
 	same, err := equal(sides[0], sides[1])
 	return Output{Path: key, Size: sum.size, SHA256: sum.hex()}, same, err
+}
+
+// isDamaged reports whether a stored file fails to unzip as its name promises.
+func isDamaged(ctx context.Context, s store.Store, key string, dog *watchdog) (bool, error) {
+	if naming.Uncompressed(key) == key {
+		return false, nil
+	}
+	stored, err := s.Open(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	defer stored.Close()
+	content, how, err := codec.Open(io.TeeReader(stored, newDigest(dog)))
+	if err != nil || how == codec.None {
+		return err == nil, err
+	}
+	defer content.Close()
+	_, err = io.Copy(io.Discard, content)
+	if _, damaged := errors.AsType[*codec.DataError](err); damaged {
+		return true, nil
+	}
+	return false, err
 }
 
 func equal(a, b io.Reader) (bool, error) {

@@ -87,6 +87,10 @@ func (t *task) lookUp(ctx context.Context, key string) (s slot, err error) {
 	if s.pending, s.hasPending, err = readRecord[Manifest](ctx, t.dest, s.file(layout.Pending)); err == nil {
 		s.manifest, _, err = readRecord[Manifest](ctx, t.dest, s.file(layout.Manifest))
 	}
+	// A trace and its zip share a side folder, and the key that came first stays.
+	if owner := s.owner(); owner != nil && layout.Side(owner.Key) == layout.Side(key) {
+		s.key = owner.Key
+	}
 	return s, err
 }
 
@@ -170,7 +174,10 @@ func (t *task) isStoredAs(ctx context.Context, m *Manifest) (bool, error) {
 
 // findWithoutSource serves an event that comes again after its source was stored and removed.
 func (t *task) findWithoutSource(ctx context.Context, missing error) error {
-	matches := func(s Source) bool { return s.URL == t.at.String() && (t.event.Size == 0 || t.event.Size == s.Size) }
+	// Paths are reused, so with no size to go by, only a runner that removes sources has a reason to think it the same trace.
+	matches := func(s Source) bool {
+		return s.URL == t.at.String() && (t.event.Size == 0 && t.config.DeleteSource || t.event.Size == s.Size)
+	}
 	s, err := t.followNote(ctx, matches)
 	if err != nil {
 		return err
@@ -189,7 +196,7 @@ func (t *task) findWithoutSource(ctx context.Context, missing error) error {
 		result, ran := s.manifest.Stages[stage.Name]
 		return !stage.Stores && (!ran || result.Status == Failed)
 	}) {
-		return permanentError{fmt.Errorf("%s is gone, but its trace is stored under %s: run the missing stages on that copy", t.at, t.dest.Location().Join(s.key))}
+		return permanentError{fmt.Errorf("%s is gone, but its trace is stored: `aftertrace backfill %[2]s --to %[2]s` works from the copy", t.at, t.dest.Location())}
 	}
 	return nil
 }

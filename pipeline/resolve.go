@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"reflect"
+	"slices"
 
 	"github.com/aftertrace/aftertrace/internal/layout"
 	"github.com/aftertrace/aftertrace/internal/store"
@@ -75,8 +76,13 @@ func sameQuery(a, b string) bool {
 	return errX == nil && errY == nil && reflect.DeepEqual(x, y)
 }
 
-// isLink reports whether the event names a symbolic link.
-func (t *target) isLink() bool {
-	_, err := os.Readlink(t.at.Path)
-	return t.at.IsLocal() && err == nil
+// throughLink reports whether the source is a symbolic link, or is reached by one from the root that its name is under.
+func (t *task) throughLink() bool {
+	if _, err := os.Readlink(t.at.Path); err == nil && t.at.IsLocal() {
+		return true
+	}
+	return !slices.ContainsFunc(t.roots, func(root store.Location) bool {
+		name, inside := root.Rel(t.at)
+		return inside && root.Resolved().Join(name).Path == t.source.Location().Path
+	})
 }

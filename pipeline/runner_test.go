@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/aftertrace/aftertrace/internal/codec"
+	"github.com/aftertrace/aftertrace/internal/store"
 	"github.com/aftertrace/aftertrace/internal/testbed"
 )
 
@@ -132,6 +133,54 @@ func TestADamagedCopyIsReplacedOnlyByForce(t *testing.T) {
 	b.wantTraces("trace")
 }
 
+func TestForceReplacesNoOtherTrace(t *testing.T) {
+	b := newBed(t)
+	e := b.source(name, "trace")
+	b.run(b.runner(), e, "gzip", "table")
+	other := testbed.Gzip(t, []byte("another trace"))
+	testbed.WriteFile(t, b.out, name+".gz", other)
+	e.Force = true
+	_, err := b.runner().Run(t.Context(), e)
+	if wantError(t, err, "move it away"); b.stored()[name+".gz"] != string(other) {
+		t.Error("it was replaced")
+	}
+}
+
+func TestAFileThatIsOpenForWritingMustShowItselfWhole(t *testing.T) {
+	b := newBed(t)
+	e := b.source(name, "tra")
+	f, err := os.OpenFile(e.Source, os.O_WRONLY, 0)
+	must(t, err)
+	defer func() { must(t, f.Close()) }()
+	known := false
+	_, err = b.runner(func(c *Config) {
+		c.Stages[1] = before(c.Stages[1], func(_ context.Context, job *Job) error { _, known = job.task.files.BeingWritten(); return nil })
+	}).Run(t.Context(), e)
+	if !known {
+		t.Skip("this system does not tell whether a file is open for writing")
+	}
+	if wantError(t, err, "still open for writing"); len(b.stored()) > 0 || errors.Is(err, ErrPermanent) {
+		t.Errorf("stored %q, or gave up for good", b.names())
+	}
+	result := b.run(b.runner(func(c *Config) {
+		c.DeleteSource, c.Stages[1] = true, before(c.Stages[1], func(_ context.Context, job *Job) error { job.Whole(); return nil })
+	}), e, "gzip", "table")
+	wantError(t, errors.New(result.Kept), "still open for writing")
+}
+
+func TestAVanishedSourceIsNotAnsweredWithAnEarlierTrace(t *testing.T) {
+	b := newBed(t)
+	e := b.source(name, "first")
+	b.run(b.runner(), e, "gzip", "table")
+	must(t, os.Remove(e.Source))
+	for _, e.Size = range []int64{0, int64(len("the second"))} {
+		_, err := b.runner().Run(t.Context(), e)
+		wantError(t, err, "no such file")
+	}
+	e.Size = int64(len("first"))
+	b.run(b.runner(), e)
+}
+
 func TestRunnersThatRaceKeepEveryTrace(t *testing.T) {
 	for round := range 10 {
 		b := newBed(t)
@@ -189,6 +238,11 @@ func TestAFolderIsOneTrace(t *testing.T) {
 	b := newBed(t)
 	b.source("w/sysinfo.csv", "system")
 	b.source("w/perfmon/pass.txt", "pass")
+	_, err := b.runner(func(c *Config) { c.Dest = b.in + "/w/out" }).Run(t.Context(), Event{Source: b.in + "/w"})
+	wantError(t, err, "lies inside")
+	for _, file := range []string{"w/sysinfo.csv", "w/perfmon/pass.txt"} {
+		must(t, os.Chtimes(filepath.Join(b.in, file), time.Time{}, time.Now().Add(-2*doubtFor)))
+	}
 	r := b.runner(func(c *Config) { c.DeleteSource = true })
 	if !b.run(r, Event{Source: filepath.Join(b.in, "w")}, "gzip", "table").Deleted {
 		t.Error("the source was kept")
@@ -288,6 +342,31 @@ func TestDeleteSource(t *testing.T) {
 		if wantError(t, err, "boom"); !exists(e) {
 			t.Error("the source is gone")
 		}
+	})
+	t.Run("not in doubt", func(t *testing.T) {
+		b, far, bucket := newBed(t), t.TempDir(), testbed.FakeS3(t, nil)
+		kept := func(e Event, why string, change ...func(*Config)) {
+			t.Helper()
+			result, err := b.runner(append(change, deleting)...).Run(t.Context(), e)
+			if must(t, err); !exists(e) || !strings.Contains(result.Kept, why) {
+				t.Errorf("%s: %+v", e.Source, result)
+			}
+		}
+		testbed.WriteFile(t, far, "linked.json", []byte("trace"))
+		must(t, os.Symlink(far, filepath.Join(b.in, "link")))
+		kept(Event{Source: b.in + "/link/linked.json", Key: "linked.json"}, "symbolic link", func(c *Config) { c.Roots = append(c.Roots, "/") })
+
+		b.source("w/sysinfo.csv", "cut")
+		kept(Event{Source: b.in + "/w"}, "may be unfinished")
+
+		b.run(b.runner(func(c *Config) { c.Dest = b.in + "/old" }), b.source("a.json", "trace"), "gzip", "table")
+		kept(Event{Source: b.in + "/old/a.json.gz"}, "the manifest beside it")
+
+		// A mounted bucket shows the same bytes under both names.
+		zipped := testbed.Gzip(t, []byte("trace"))
+		toBucket := func(c *Config) { c.Dest = bucket.URL("") }
+		must(t, store.WriteFile(t.Context(), b.runner(toBucket).dest, "mounted.json.gz", store.Replace, zipped))
+		kept(b.source("mounted.json.gz", string(zipped)), "under another name", toBucket)
 	})
 	t.Run("never its own copy", func(t *testing.T) {
 		b := newBed(t)

@@ -28,6 +28,8 @@ type Stage struct {
 	Settings map[string]string
 	// Memory returns about how many bytes Run will hold. It may be nil.
 	Memory func(files []File) int64
+	// Stale reports whether an earlier result must be made again although its outputs are there. It may be nil.
+	Stale func(earlier StageResult) bool
 	// Run does the work, and writes through the job. Its outputs must depend only on the trace and its settings.
 	Run func(ctx context.Context, job *Job) error
 }
@@ -56,6 +58,7 @@ type Job struct {
 	crc      *uint32
 	findings []Finding
 	partial  bool
+	whole    bool
 	origin   *Origin
 }
 
@@ -78,6 +81,9 @@ func (j *Job) Report(f Finding, partial bool) {
 	j.findings, j.partial = append(j.findings, f), j.partial || partial
 }
 
+// Whole records that the trace ends as a finished one does. Without that, a file that is open for writing is not stored.
+func (j *Job) Whole() { j.whole = true }
+
 // Describe records where the trace comes from.
 func (j *Job) Describe(o Origin) { j.origin = &o }
 
@@ -98,28 +104,14 @@ func (j *Job) Store(file File, key string, fill func(io.Writer) (crc uint32, err
 	if err := layout.CheckKey(key); err != nil {
 		return permanentError{err}
 	}
-	t, mode := j.task, store.Exclusive
-	listed := t.slot.listed(key)
-	ours := listed != nil && !listed.Found && !t.files.Is(t.dest.Location().Join(key))
-	switch _, err := t.dest.Stat(j.ctx, key); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return err
-	case ours && t.event.Force:
-		mode = store.Replace
-	default:
-		there, same, err := holds(j.ctx, t.dest, key, file, j.dog)
-		switch {
-		case err != nil:
+	mode := store.Exclusive
+	if _, err := j.task.dest.Stat(j.ctx, key); err == nil {
+		if again, err := j.meet(file, key); !again || err != nil {
 			return err
-		case same:
-			there.Trace, there.Found = true, !ours
-			j.outputs = append(j.outputs, &output{Output: there})
-			return nil
-		case ours && t.slot.manifest != nil:
-			return permanentError{fmt.Errorf("%s no longer holds this trace: check what it is, then use --force to replace it", t.dest.Location().Join(key))}
 		}
-		return errTaken
+		mode = store.Replace
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return j.write(Output{Path: key, Trace: true}, mode, func(w io.Writer) error {
 		crc, err := fill(w)
@@ -128,6 +120,33 @@ func (j *Job) Store(file File, key string, fill func(io.Writer) (crc uint32, err
 		}
 		return err
 	})
+}
+
+// meet deals with a file that has the copy's key already, and reports whether it may be written again.
+func (j *Job) meet(file File, key string) (again bool, err error) {
+	t, at := j.task, j.task.dest.Location().Join(key)
+	listed := t.slot.listed(key)
+	ours := listed != nil && !listed.Found && !t.files.Is(at)
+	there, same, err := holds(j.ctx, t.dest, key, file, j.dog)
+	switch {
+	case err != nil:
+		return false, err
+	case same && ours && t.event.Force:
+		return true, nil
+	case same:
+		there.Trace, there.Found = true, !ours
+		j.outputs = append(j.outputs, &output{Output: there})
+		return false, nil
+	case !ours || t.slot.manifest == nil:
+		return false, errTaken
+	}
+	// Only a zip that is broken is sure not to be someone's trace.
+	if damaged, err := isDamaged(j.ctx, t.dest, key, j.dog); err != nil || damaged && t.event.Force {
+		return damaged, err
+	} else if damaged {
+		return false, permanentError{fmt.Errorf("%s is damaged: use --force to replace it", at)}
+	}
+	return false, permanentError{fmt.Errorf("%s now holds something other than this trace: move it away, and run this again", at)}
 }
 
 func (j *Job) write(o Output, mode store.Mode, fill func(io.Writer) error) error {

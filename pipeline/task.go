@@ -92,6 +92,9 @@ func (t *task) inspect(ctx context.Context) error {
 	if err != nil {
 		return sourceError(err)
 	}
+	if _, inside := source.Location().Rel(t.dest.Location().Resolved()); inside && source.Dir {
+		return permanentError{fmt.Errorf("the destination lies inside %s, which is stored as a whole: choose one outside it", t.at)}
+	}
 	t.source, t.id = source, Source{URL: t.at.String(), Size: source.Size, ModTime: source.ModTime, ETag: source.ETag}
 	return nil
 }
@@ -164,8 +167,9 @@ func (t *task) keep(ctx context.Context, earlier *Manifest) error {
 		if t.kept[name] {
 			continue
 		}
-		again := t.event.Force && (slices.ContainsFunc(t.stages, func(s *Stage) bool { return s.Name == name }) ||
-			name == t.config.Upload.Name && !slices.ContainsFunc(t.stages, func(s *Stage) bool { return s.Stores }))
+		again := slices.ContainsFunc(t.stages, func(s *Stage) bool {
+			return s.Name == name && (t.event.Force || s.Stale != nil && s.Stale(stage))
+		}) || t.event.Force && name == t.config.Upload.Name && !slices.ContainsFunc(t.stages, func(s *Stage) bool { return s.Stores })
 		there := !again && stage.Status != Failed
 		for i := 0; there && i < len(stage.Outputs); i++ {
 			// A manifest lists what was committed, and a pending record only what was about to be.

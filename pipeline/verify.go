@@ -18,7 +18,7 @@ import (
 )
 
 // Verify reads every output that the manifests under dest list. It calls report, never concurrently, with each
-// side folder's path below dest and what is wrong there, which is nothing if all is well.
+// side folder's path below dest, or that of a folder that cannot be listed, and what is wrong there, which is nothing if all is well.
 func Verify(ctx context.Context, dest string, report func(folder string, problems []string)) error {
 	at, err := store.Parse(dest)
 	if err != nil {
@@ -29,9 +29,12 @@ func Verify(ctx context.Context, dest string, report func(folder string, problem
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	var mu sync.Mutex
-	err = walkSides(ctx, &opener, at, func(side store.Location) {
+	err = walkSides(ctx, &opener, at, func(side store.Location, err error) {
 		group.Go(func() error {
-			problems, err := verifySide(ctx, &opener, side)
+			var problems []string
+			if err == nil {
+				problems, err = verifySide(ctx, &opener, side)
+			}
 			switch {
 			case errors.Is(err, errOnlyNotes):
 				return nil
@@ -50,12 +53,18 @@ func Verify(ctx context.Context, dest string, report func(folder string, problem
 	return errors.Join(err, group.Wait())
 }
 
-func walkSides(ctx context.Context, opener *store.Opener, dir store.Location, visit func(store.Location)) error {
+// walkSides visits each side folder, and each folder below dir that cannot be listed.
+func walkSides(ctx context.Context, opener *store.Opener, dir store.Location, visit func(store.Location, error)) error {
 	if layout.IsSide(dir.Path) {
-		visit(dir)
+		visit(dir, nil)
 		return nil
 	}
-	return opener.Subfolders(ctx, dir, func(name string) error { return walkSides(ctx, opener, dir.Join(name), visit) })
+	return opener.Subfolders(ctx, dir, func(name string) error {
+		if err := walkSides(ctx, opener, dir.Join(name), visit); err != nil {
+			visit(dir.Join(name), err)
+		}
+		return ctx.Err()
+	})
 }
 
 var errOnlyNotes = errors.New("the folder only points to traces that are stored under other keys")

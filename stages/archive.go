@@ -1,10 +1,8 @@
 package stages
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"strconv"
@@ -14,6 +12,8 @@ import (
 	"github.com/aftertrace/aftertrace/internal/naming"
 	"github.com/aftertrace/aftertrace/internal/sniff"
 	"github.com/aftertrace/aftertrace/internal/store"
+	"github.com/aftertrace/aftertrace/internal/trace"
+	"github.com/aftertrace/aftertrace/internal/whole"
 	"github.com/aftertrace/aftertrace/pipeline"
 )
 
@@ -66,39 +66,36 @@ func target(ctx context.Context, key string, file pipeline.File, s codec.Setting
 		return naming.Uncompressed(key) + already.Ext(), asIs
 	}
 	if s.Codec == codec.None || path.Ext(key) == ".pb" || !sniff.Of(ctx, file.SectionReader).IsText() {
-		return key, asIs
+		return naming.Uncompressed(key), asIs
 	}
 	return naming.Uncompressed(key) + s.Codec.Ext(), s
 }
 
-// inspect finds out what the table stage would have, as far as that is cheap: the origin, and whether a gzip is whole.
+// inspect finds out what the table stage would have, as far as that is cheap: the origin, and whether the trace is whole.
 func inspect(ctx context.Context, job *pipeline.Job) error {
 	files := job.Files()
 	if _, isFolder := asFolder(files); isFolder {
 		job.Describe(pipeline.Origin{Producer: "rocprof-compute", Role: naming.Worker})
 		return nil
 	}
-	content, how, err := codec.Open(files[0])
-	if err != nil {
+	isWhole, err := whole.Check(ctx, files[0].SectionReader)
+	const advice = " It is stored as it is. `aftertrace table` tells the cause, and what can still be read."
+	_, corrupt := errors.AsType[*trace.CorruptError](err)
+	_, tooLarge := errors.AsType[*trace.LimitError](err)
+	switch {
+	case isWhole:
+		job.Whole()
+	case errors.Is(err, trace.ErrCut):
+		job.Report(pipeline.Finding{Code: "truncated", Message: "The trace is cut short." + advice}, true)
+	case corrupt:
+		job.Report(pipeline.Finding{Code: "corrupt", Message: "The trace is damaged." + advice}, true)
+	case files[0].Size() == 0:
+		job.Report(pipeline.Finding{Code: "empty", Message: "The file is empty." + advice}, true)
+	case err != nil && !tooLarge && !errors.Is(err, trace.ErrNotTrace):
 		return err
 	}
-	defer content.Close()
 	const headerSize = 256 << 10
-	head, err := io.ReadAll(io.LimitReader(content, headerSize))
-	if err == nil && how != codec.None {
-		_, err = io.Copy(io.Discard, content)
-	}
-	if damage, ok := errors.AsType[*codec.DataError](err); ok {
-		code := "corrupt"
-		if errors.Is(damage, io.ErrUnexpectedEOF) {
-			code = "truncated"
-		}
-		job.Report(pipeline.Finding{Code: code, Message: fmt.Sprintf(
-			"It is stored as it is, but %v. Copy or dump the trace again, or see what `aftertrace table` can still read of it.", damage)}, true)
-	} else if err != nil {
-		return err
-	}
-	profile, err := formats.Read(ctx, job.Key(), bytes.NewReader(head), formats.Options{Cores: 1})
+	profile, err := formats.Read(ctx, job.Key(), io.LimitReader(job.Files()[0], headerSize), formats.Options{Cores: 1})
 	if err == nil {
 		job.Describe(pipeline.Origin(profile.Origin))
 	}

@@ -16,8 +16,8 @@ import (
 // limits.Memory is replaced by the job's share of the runner's memory, if that has a limit.
 func Slim(limits formats.Limits) pipeline.Stage {
 	gzip := Compression{}.settings()
-	return pipeline.Stage{
-		Name: "slim",
+	return limited(pipeline.Stage{
+		Name: "slim", Settings: map[string]string{},
 		Memory: func(files []pipeline.File) int64 {
 			size := contentSize(files)
 			if _, isFolder := asFolder(files); !isFolder && sniff.Of(context.Background(), files[0].SectionReader) == sniff.Chrome {
@@ -45,7 +45,7 @@ func Slim(limits formats.Limits) pipeline.Stage {
 			job.Report(pipeline.Finding(unreadable.Finding), true)
 			return nil
 		},
-	}
+	}, limits)
 }
 
 func slim(ctx context.Context, job *pipeline.Job, w io.Writer, opts formats.SlimOptions) (err error) {

@@ -3,8 +3,11 @@ package stages
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/aftertrace/aftertrace/formats"
 	"github.com/aftertrace/aftertrace/internal/codec"
@@ -44,7 +47,33 @@ func contentSize(files []pipeline.File) (largest int64) {
 
 // reportTable passes on a table's findings.
 func reportTable(job *pipeline.Job, table *formats.Table) {
+	partial := table.SelfCPU == nil || slices.ContainsFunc(table.Findings, func(f formats.Finding) bool { return f.Code == "truncated" })
 	for _, f := range table.Findings {
-		job.Report(pipeline.Finding(f), table.SelfCPU == nil || f.Code == "truncated")
+		job.Report(pipeline.Finding(f), partial)
 	}
+	// Only JSON has an end by which to tell, though a zip has one too.
+	files := job.Files()
+	isJSON := slices.Contains([]string{"kineto", "chrome", "jax", "rocprofv3-json"}, table.Format)
+	if _, isFolder := asFolder(files); !partial && !isFolder && (isJSON || codec.DetectAt(files[0]) != codec.None) {
+		job.Whole()
+	}
+}
+
+// limited records a stage's limits, and has it run again where other limits kept it from its outputs.
+func limited(stage pipeline.Stage, limits formats.Limits) pipeline.Stage {
+	var set []string
+	for name, value := range map[string]int64{
+		"depth": int64(limits.Depth), "string": int64(limits.StringBytes), "names": int64(limits.Names),
+		"events": int64(limits.Events), "unzipped": limits.Unzipped, "memory": limits.Memory,
+	} {
+		if value != 0 {
+			set = append(set, fmt.Sprint(name, "=", value))
+		}
+	}
+	slices.Sort(set)
+	stage.Settings["limits"] = strings.Join(set, " ")
+	stage.Stale = func(earlier pipeline.StageResult) bool {
+		return slices.Contains(earlier.Findings, "limit_exceeded") && earlier.Settings["limits"] != stage.Settings["limits"]
+	}
+	return stage
 }

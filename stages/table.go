@@ -32,7 +32,7 @@ func Table(opts TableOptions) pipeline.Stage {
 	if len(opts.Categories) > 0 {
 		settings["categories_sha256"] = fmt.Sprintf("%x", sha256.Sum256(opts.Categories))
 	}
-	return pipeline.Stage{
+	return limited(pipeline.Stage{
 		Name: tableName, Settings: settings,
 		// A trace without Python frames needs a fifth of its size. One that needs more asks again.
 		Memory: func(files []pipeline.File) int64 { return 4<<20 + contentSize(files)/4 },
@@ -45,7 +45,7 @@ func Table(opts TableOptions) pipeline.Stage {
 			}
 			return nil
 		},
-	}
+	}, opts.Read.Limits)
 }
 
 func tabulate(ctx context.Context, job *pipeline.Job, opts TableOptions) (err error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -30,7 +31,7 @@ type dumps struct {
 	tally  worker.Tally
 	mu     sync.Mutex
 	stored map[string]bool // by source
-	found  int             // traces that the command wrote
+	found  bool            // the command wrote a trace
 	failed bool
 }
 
@@ -45,6 +46,7 @@ func (a *app) newDumps(flags *runFlags, config pipeline.Config) (*dumps, error) 
 	if d.dir, err = store.Parse(dir); err != nil || !d.dir.IsLocal() {
 		return nil, usagef("--dir must be a local folder, since profilers cannot write to a bucket; give the bucket as --to")
 	}
+	d.config.Roots = append(d.config.Roots, d.dir.String())
 	return d, store.LocalError("write", d.dir, os.MkdirAll(d.dir.Path, 0o777))
 }
 
@@ -63,8 +65,9 @@ func (d *dumps) follow(ctx context.Context, wait func() int) (code int) {
 	defer context.AfterFunc(signals.Abort, abortNow)()
 	live.Wait()
 	if err := d.afterExit(signals); err != nil {
-		d.say("%v", err)
-		d.failed = true
+		if d.failed = true; !errors.Is(err, errInterrupted) {
+			d.say("%v", err)
+		}
 	}
 	if d.tally.Count(worker.Kinds...) > 0 {
 		fmt.Fprint(d.stderr, "aftertrace: ")
@@ -72,7 +75,7 @@ func (d *dumps) follow(ctx context.Context, wait func() int) (code int) {
 	}
 	d.failed = d.failed || d.tally.Troubles() > 0
 	if left := d.tidy(); d.failed && (left > 0 || !d.temporary) {
-		d.say("what was not stored is kept in %[1]s; to try again: aftertrace process %[1]s --to %s", d.dir, d.flags.jobs.to)
+		d.say("what was not stored is kept in %[1]s; to try again, run `aftertrace process %[1]s` with the same --to", d.dir)
 	} else if left > 0 {
 		d.say("%d other files, such as unfinished dumps, are kept in %s", left, d.dir)
 	}
@@ -102,6 +105,7 @@ func (d *dumps) whileRunning(s worker.Signals) {
 		watcher := d.newWatcher(&d.flags.watch, &d.flags.find, d.dir, submit)
 		announce := watcher.Announce
 		watcher.Announce = func(t discover.Trace) error {
+			d.found = d.found || d.isNew(t.ModTime)
 			if t.Dir { // a workload is quiet for as long as each pass takes, so only the exit tells that it is whole
 				return nil
 			}
@@ -123,9 +127,8 @@ func (d *dumps) afterExit(s worker.Signals) error {
 		return err
 	}
 	for _, e := range plan.events {
-		// File times lag the clock by a few milliseconds.
-		if fi, err := os.Stat(e.Source); d.temporary || err != nil || fi.ModTime().After(d.start.Add(-20*time.Millisecond)) {
-			d.found++
+		if fi, err := os.Stat(e.Source); err != nil || d.isNew(fi.ModTime()) {
+			d.found = true
 		}
 	}
 	if d.failed = plan.unread > 0; len(plan.events) == 0 {
@@ -144,15 +147,18 @@ func (d *dumps) afterExit(s worker.Signals) error {
 	return runEvents(s, pool, plan.events)
 }
 
+// isNew reports whether a dump of this time is the command's. File times lag the clock by a few milliseconds.
+func (d *dumps) isNew(written time.Time) bool {
+	return d.temporary || written.After(d.start.Add(-20*time.Millisecond))
+}
+
 func (d *dumps) count(o worker.Outcome) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if o.Kind() != worker.Skipped || !d.stored[o.Event.Source] {
 		d.tally.Add(o)
 	}
-	if d.stored[o.Event.Source] = true; o.Deleted {
-		d.found++
-	}
+	d.stored[o.Event.Source] = true
 }
 
 // tidy removes a temporary folder as far as it is empty, and returns how many files are left in it.

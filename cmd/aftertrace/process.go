@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -71,6 +72,12 @@ func (a *app) localPool(ctx context.Context, jobs *jobFlags, find *findFlags, so
 	pool, err := a.newPool(ctx, jobs, config)
 	if err == nil {
 		find.knowDest(jobs, pool.Runner)
+		find.Lacks = func(m *pipeline.Manifest) bool {
+			return slices.ContainsFunc(config.Stages, func(s pipeline.Stage) bool {
+				result, ran := m.Stages[s.Name]
+				return !s.Off && !s.Stores && (!ran || find.force || result.Status == pipeline.Failed || s.Stale(result))
+			})
+		}
 	}
 	return pool, err
 }

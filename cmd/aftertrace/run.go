@@ -74,6 +74,7 @@ func (a *app) run(ctx context.Context, command []string, flags *runFlags) error 
 	if err != nil {
 		return err
 	}
+	a.log.Info("watching for dumps", "dir", dumps.dir)
 	wait, err := child.Start(a.profiled(command, dumps.dir.Path))
 	if err != nil {
 		dumps.tidy()
@@ -84,7 +85,7 @@ func (a *app) run(ctx context.Context, command []string, flags *runFlags) error 
 		return exitCode(127)
 	}
 	code := dumps.follow(ctx, wait)
-	if dumps.found == 0 {
+	if !dumps.found && !dumps.failed {
 		a.say("no trace was dumped to %s. %s", dumps.dir, likelyCause(command, code))
 	}
 	if code == 0 && dumps.failed {

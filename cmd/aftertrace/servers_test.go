@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/aftertrace/aftertrace/internal/queue"
@@ -115,8 +116,9 @@ func TestTheMainJobAtEveryDestination(t *testing.T) {
 			if table := finish(t, 0, "table", at("a/b/run1/rank0.17.pt.trace.json.gz")); table != readStore(t, at("a/b"))["run1/rank0.17.pt.trace.aftertrace/table.txt"] {
 				t.Errorf("table writes something else than the stored table:\n%.1000s", table)
 			}
-			wantText(t, finish(t, 0, "backfill", at("a/b"), "--to", at("moved"), "--delete-source"), "1 done")
-			if check(t, at("moved")); len(readStore(t, at("a/b"))) != 5 {
+			must(t, store.WriteFile(t.Context(), openStore(t, at("dumps")), "run1/rank0.17.pt.trace.json", store.Replace, data))
+			wantText(t, finish(t, 0, "backfill", at("dumps"), "--to", at("moved"), "--delete-source"), "1 done")
+			if check(t, at("moved")); len(readStore(t, at("dumps"))) != 0 {
 				t.Error("the source was not deleted")
 			}
 			if manifest := readStore(t, at("moved"))["run1/rank0.17.pt.trace.aftertrace/manifest.json"]; strings.Contains(manifest, "127.0.0.1") {
@@ -163,11 +165,11 @@ func TestOperatingAPool(t *testing.T) {
 	if got := fmt.Sprint(status().Pools); got != "[{default 0 1 0 0} {idle 1 0 0 0}]" {
 		t.Errorf("the pools are %s", got)
 	}
-	worker := start(t, "worker", nats, "--root", in, "--to", out, "--metrics-addr=127.0.0.1:0")
+	worker := start(t, "worker", nats, "--root", in, "--to", out, "--metrics-addr=127.0.0.1:0", "--label=site=x", "--label=a=other")
 	metrics := "http://" + worker.Await(`addr=(\S+)`, 1)[1]
 	worker.Await("key=a.trace.json", 1)
 	wantText(t, finish(t, 0, "backfill", in+"/old", nats, "--wait"), "0 done, 1 skipped")
-	wantText(t, finish(t, 3, "publish", cut, nats, "--wait", "--key=k/c.json", "--label=a=b", "--slim"), `"key":"k/c.json"`, `"a":"b"`, "slim.json.gz", "finding=truncated")
+	wantText(t, finish(t, 3, "publish", cut, nats, "--wait", "--key=k/c.json", "--label=a=b", "--slim"), `"key":"k/c.json"`, `"a":"b","site":"x"`, "slim.json.gz", "finding=truncated")
 	wantText(t, finish(t, 1, "publish", outside, nats, "--wait"), "add a --root")
 	must(t, bareClient(t, server.URL()).Publish("traces.dumped.default", []byte("\x1b[2Jnonsense")))
 	testbed.Until(t, "the dead letters", func() bool { s := status(); return len(s.Letters) == 2 && s.Pools[0].InFlight == 0 })
@@ -189,6 +191,15 @@ func TestOperatingAPool(t *testing.T) {
 	wantText(t, finish(t, 0, "retry", nats, "--discard"), "1 discarded")
 	if s := status(); len(s.Letters) > 0 || s.Pools[0] != (queue.PoolStatus{Pool: "default"}) {
 		t.Errorf("the status is %+v", s)
+	}
+}
+
+func TestATokenStaysOutOfTheLog(t *testing.T) {
+	t.Parallel()
+	url := testbed.StartNATS(t, func(o *server.Options) { o.Authorization = "SECRET" }).URL()
+	log := finish(t, 0, "worker", "--nats", strings.Replace(url, "nats://", "SECRET@", 1), "--root", t.TempDir(), "--to", t.TempDir(), "--drain")
+	if wantText(t, log, "nats=redacted@"); strings.Contains(log, "SECRET") {
+		t.Error(log)
 	}
 }
 

@@ -90,6 +90,7 @@ func (a *app) worker(ctx context.Context, flags *workerFlags) error {
 		return usagef("the worker may open no source: add --root or --watch with the folder or bucket that holds the traces")
 	}
 	flags.find.knowDest(&flags.jobs, pool.Runner)
+	pool.Labels = flags.find.labels
 	pool.IsTrace = func(ctx context.Context, e pipeline.Event) bool { return isTraceObject(ctx, &flags.find, roots, e) }
 
 	var tally worker.Tally
@@ -104,7 +105,7 @@ func (a *app) worker(ctx context.Context, flags *workerFlags) error {
 		report := pool.Report
 		pool.Report = func(o worker.Outcome) { server.Observe(o); report(o) }
 	}
-	a.log.Info("worker ready", "pool", flags.nats.Pool, "nats", flags.nats.URL, "to", flags.find.Dest, "jobs", pool.Jobs)
+	a.log.Info("worker ready", "pool", flags.nats.Pool, "nats", queue.RedactServers(flags.nats.URL), "to", flags.find.Dest, "jobs", pool.Jobs)
 	unread := a.serve(signals, pool, q, flags, roots[:len(flags.watched)])
 	if !flags.drain {
 		return nil

@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Start starts cmd, and returns a function that passes signals on to it until it exits, and returns its exit code
@@ -22,19 +20,24 @@ func Start(cmd *exec.Cmd) (wait func() int, err error) {
 	}
 	// A closed standard error must not end this process while dumps are left.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var group canary
+	group.start()
 	if err := cmd.Start(); err != nil {
+		group.stop()
 		signal.Stop(signals)
 		return nil, err
 	}
 	giveWay()
 	return func() int {
+		defer group.stop()
 		// The signals stay caught: one that was meant for the command may come just after its exit.
 		exited := make(chan error)
 		go func() { exited <- cmd.Wait() }()
 		for {
 			select {
 			case s := <-signals:
-				if (s != syscall.SIGINT && s != syscall.SIGQUIT) || !inForeground() {
+				// The command must get each signal once: a second SIGINT makes many a server abort.
+				if id, _ := syscall.Getpgid(cmd.Process.Pid); !group.struck() || id != syscall.Getpgrp() {
 					_ = cmd.Process.Signal(s) // it may have just exited
 				}
 			case err := <-exited:
@@ -42,17 +45,6 @@ func Start(cmd *exec.Cmd) (wait func() int, err error) {
 			}
 		}
 	}, nil
-}
-
-// inForeground reports whether the terminal sends its keys' signals to the command too. A second SIGINT makes many a server abort.
-func inForeground() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close() //nolint:errcheck // nothing was written
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && int32(group) == int32(syscall.Getpgrp())
 }
 
 func exitCode(err error) int {

@@ -19,6 +19,9 @@ func giveWay() {
 			}
 		}
 	}
+	if os.Getpid() == 1 {
+		return // its death would end the whole container
+	}
 	if f, err := os.OpenFile("/proc/self/oom_score_adj", os.O_WRONLY, 0); err == nil {
 		_, _ = f.WriteString("1000")
 		_ = f.Close()

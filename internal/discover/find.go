@@ -32,6 +32,8 @@ type Finder struct {
 	Dest *store.Location
 	// Copies takes stored copies for traces too, for a command that only reads.
 	Copies bool
+	// Lacks, if set, has a stored copy in Dest stand in for its source, should that be elsewhere or gone and its manifest lack a stage.
+	Lacks func(*pipeline.Manifest) bool
 	// Known spares a file the look at its content, if it says that the file was taken for a trace before.
 	Known func(context.Context, pipeline.Event) bool
 }
@@ -42,6 +44,7 @@ type Trace struct {
 	Key string
 	store.Info
 
+	root      store.Location
 	named     bool // the user named it
 	certain   bool // its name says that it is a trace
 	maybeOurs bool
@@ -98,14 +101,17 @@ func (f *Finder) CheckGlobs() error {
 }
 
 // IsTrace reports whether a folder with these entries is one trace.
-func IsTrace(names []string) bool { return rocprof.IsWorkload(names) }
+// It takes two marks, so that one stray file cannot turn a tree of traces into one.
+func IsTrace(names []string) bool {
+	return rocprof.IsWorkload(names) && (slices.Contains(names, "perfmon") || slices.Contains(names, "log.txt") || len(rocprof.Results(names)) > 0)
+}
 
 // Find calls visit for each trace at or below source, in order of name. A file that source names is taken for one
 // whatever it holds. The error is visit's, or says that source itself cannot be read; others are added to left.
 func (f *Finder) Find(ctx context.Context, source store.Location, left *LeftOut, visit func(Trace) error) error {
 	w := f.newWalk(source, left)
 	w.candidate = func(t Trace) error {
-		reason, err := f.judge(ctx, t)
+		reason, err := f.judge(ctx, &t)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -136,7 +142,7 @@ func (f *Finder) Admits(ctx context.Context, root, at store.Location) bool {
 		return t.certain
 	}
 	t.Info = source.Info
-	reason, err := f.judge(ctx, t)
+	reason, err := f.judge(ctx, &t)
 	return reason == "" || err != nil
 }
 

@@ -76,7 +76,7 @@ func TestFoldersAndBucketsAlike(t *testing.T) {
 	}
 	others := map[string][]byte{
 		"workload/sysinfo.csv": nil, "workload/perfmon/pass_trace.json": nil,
-		"config.json": []byte(`{"hidden_size": 4096}`), "rocm/77_agent_info.csv": []byte("Node_Id\n0\n"), "notes.txt": nil,
+		"config.json": []byte(`{"hidden_size": 4096}`), "rocm/77_agent_info.csv": []byte("Node_Id\n0\n"), "notes.txt": nil, "sysinfo.csv": nil,
 		"vllm/b.pt.trace.json.tmp": nil, "vllm/.c.pt.trace.json": nil,
 		"done/a.pt.trace.json.gz": []byte("copy"), "done/a.pt.trace.aftertrace/manifest.json": []byte(copyManifest),
 		"out/x.pt.trace.json.gz": nil,
@@ -89,7 +89,7 @@ func TestFoldersAndBucketsAlike(t *testing.T) {
 			all := append(slices.Collect(maps.Keys(traces)), "workload")
 
 			f.Dest = &root
-			if left := wantFound(t, f, root, append(all, "out/x.pt.trace.json.gz")...); left.String() != "3 not traces, 2 our own outputs, 2 temporary or hidden" {
+			if left := wantFound(t, f, root, append(all, "out/x.pt.trace.json.gz")...); left.String() != "4 not traces, 2 our own outputs, 2 temporary or hidden" {
 				t.Errorf("left out: %s", &left)
 			}
 			f.Dest = nil

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/aftertrace/aftertrace/internal/layout"
 	"github.com/aftertrace/aftertrace/internal/sniff"
@@ -16,14 +15,20 @@ import (
 )
 
 // judge returns the reason to leave a candidate out, if there is one, reading as little as it can.
-func (f *Finder) judge(ctx context.Context, t Trace) (Reason, error) {
-	if t.named {
-		return "", nil
-	}
+// For a stored copy that stands in for its source, it changes the key to that under which it is stored.
+func (f *Finder) judge(ctx context.Context, t *Trace) (Reason, error) {
 	if t.maybeOurs {
-		if ours, err := f.isStoredCopy(ctx, t); ours || err != nil {
+		m, err := f.manifestOf(ctx, *t)
+		if m != nil && f.standsIn(ctx, *t, m) {
+			t.Key = m.Key
+			return "", nil
+		}
+		if (m != nil || err != nil) && !t.named {
 			return Ours, err
 		}
+	}
+	if t.named {
+		return "", nil
 	}
 	if t.certain || f.Known != nil && f.Known(ctx, t.Event()) {
 		return "", nil
@@ -59,12 +64,28 @@ func (k *errorKeeper) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// isStoredCopy reports whether the side folder beside a file or folder says that a job wrote it.
-func (f *Finder) isStoredCopy(ctx context.Context, t Trace) (bool, error) {
+func (f *Finder) standsIn(ctx context.Context, t Trace, m *pipeline.Manifest) bool {
+	if f.Dest == nil || f.Lacks == nil || !t.named && !f.Lacks(m) {
+		return false
+	}
+	if dir, _ := t.At.Split(); dir.Resolved().String() != f.Dest.Resolved().Join(path.Dir(m.Key)).String() {
+		return false
+	}
+	source, err := store.Parse(m.Source.URL)
+	if _, near := t.root.Rel(source); err != nil || !near {
+		return true
+	}
+	source.Query = t.root.Query
+	_, err = f.Opener.Inspect(ctx, source, IsTrace)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// manifestOf returns the record in the side folder beside a file or folder, if that says that a job wrote it.
+func (f *Finder) manifestOf(ctx context.Context, t Trace) (*pipeline.Manifest, error) {
 	dir, name := t.At.Split()
 	s, err := f.Opener.Open(ctx, dir)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	// In this order, a job that finishes meanwhile is seen in one or the other.
 	for _, record := range []string{layout.Pending, layout.Manifest} {
@@ -72,19 +93,18 @@ func (f *Finder) isStoredCopy(ctx context.Context, t Trace) (bool, error) {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrUnusableKey) {
 			continue
 		} else if err != nil {
-			return false, err
+			return nil, err
 		}
 		var m pipeline.Manifest
 		_ = json.Unmarshal(data, &m) // a damaged record lists nothing
 		for _, stage := range m.Stages {
 			for _, o := range stage.Outputs {
-				first, _, _ := strings.Cut(strings.TrimPrefix(o.Path, path.Dir(m.Key)+"/"), "/")
 				// With another size, its producer has written a new trace over it.
-				if o.Trace && !o.Found && first == name && (t.Dir || o.Size == t.Size) {
-					return true, nil
+				if o.Trace && !o.Found && layout.Beside(m.Key, o.Path) == name && (t.Dir || o.Size == t.Size) {
+					return &m, nil
 				}
 			}
 		}
 	}
-	return false, nil
+	return nil, nil
 }

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aftertrace/aftertrace/internal/store"
+	"github.com/aftertrace/aftertrace/internal/whole"
 )
 
 // A file is one state of a candidate. A change of size or time starts a new one.
@@ -87,7 +91,7 @@ func (w *Watcher) reviewFile(ctx context.Context, f *file) (over bool, err error
 		}
 	}
 	if !f.isTrace {
-		if reason, err := w.Finder.judge(ctx, f.Trace); reason != "" || err != nil {
+		if reason, err := w.Finder.judge(ctx, &f.Trace); reason != "" || err != nil {
 			return err == nil, err
 		}
 		f.isTrace = true
@@ -114,7 +118,8 @@ func (w *Watcher) isFinished(ctx context.Context, f *file, source *store.Source)
 		return true, nil
 	}
 	// While it grows, reading it would be wasted.
-	look := !f.Dir && !f.looked && (quiet >= tick || w.finishing)
+	// An XPlane is told by another file, which may come later, and costs no reading.
+	look := !f.Dir && (!f.looked || strings.HasSuffix(f.Key, ".xplane.pb")) && (quiet >= tick || w.finishing)
 	if !settled && !look {
 		return false, nil
 	}
@@ -125,11 +130,11 @@ func (w *Watcher) isFinished(ctx context.Context, f *file, source *store.Source)
 		return false, err
 	}
 	defer files.Close()
-	if settled && !files.BeingWritten() {
+	if open, _ := files.BeingWritten(); settled && !open {
 		return true, nil
 	}
 	if start := time.Now(); look {
-		if f.looked = !isWhole(ctx, f.At, files.List[0].SectionReader); !f.looked {
+		if f.looked = !isWhole(ctx, f.Trace, files.List[0].SectionReader); !f.looked {
 			return true, files.Check()
 		}
 		f.notBefore = time.Now().Add(4 * time.Since(start))
@@ -138,4 +143,13 @@ func (w *Watcher) isFinished(ctx context.Context, f *file, source *store.Source)
 		return false, fmt.Errorf("%s is unfinished and still open for writing: run this again once its writer has closed it", f.At)
 	}
 	return false, nil
+}
+
+func isWhole(ctx context.Context, t Trace, file *io.SectionReader) bool {
+	if host, ok := strings.CutSuffix(t.At.Path, ".xplane.pb"); ok {
+		next, err := os.Stat(host + ".trace.json.gz") // JAX writes this afterwards
+		return err == nil && next.ModTime().After(t.ModTime)
+	}
+	ok, _ := whole.Check(ctx, file)
+	return ok
 }

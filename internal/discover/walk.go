@@ -40,7 +40,7 @@ func (w *walk) start(ctx context.Context) error {
 			source, err := w.Opener.Inspect(ctx, w.root, nil)
 			if err == nil {
 				_, name := w.root.Split()
-				return w.candidate(Trace{At: w.root, Key: name, Info: source.Info, named: true})
+				return w.candidate(Trace{At: w.root, Key: name, Info: source.Info, root: w.root, named: true, maybeOurs: w.mayBeOurs(w.resolved)})
 			} else if !errors.Is(err, store.ErrFolder) {
 				return err
 			}
@@ -113,7 +113,7 @@ func (w *walk) folder(ctx context.Context, dir store.Location) error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		t := Trace{At: dir.Join(e.Name), Info: e.Info}
+		t := Trace{At: dir.Join(e.Name), Info: e.Info, root: w.root}
 		t.Key, _ = w.root.Rel(t.At)
 		// A local listing is no snapshot, so it may show a copy and not the side folder that was made before it.
 		_, hasSide := slices.BinarySearch(names, layout.Side(e.Name))
@@ -147,7 +147,7 @@ func (w *walk) entry(ctx context.Context, t Trace, e entry, resolved store.Locat
 	}
 	if reason == "" && t.Dir {
 		if t.maybeOurs {
-			if ours, _ := w.isStoredCopy(ctx, t); ours {
+			if m, _ := w.manifestOf(ctx, t); m != nil && !w.standsIn(ctx, t, m) {
 				w.left.add(Ours)
 				return nil
 			}
@@ -214,7 +214,7 @@ func (w *walk) workload(ctx context.Context, dir store.Location) error {
 		w.note(err)
 		return nil
 	}
-	t := Trace{At: dir, Info: source.Info}
+	t := Trace{At: dir, Info: source.Info, root: w.root, maybeOurs: w.Lacks != nil && w.mayBeOurs(dir.Resolved())}
 	if t.Key, _ = w.root.Rel(dir); t.Key == "" {
 		_, t.Key = dir.Split()
 	}

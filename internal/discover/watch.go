@@ -63,7 +63,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 		}
 	}
 	var nextScan, nextStep time.Time
-	var left error
+	var unlisted, unfinished error
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for finish := w.Finish; ; {
@@ -87,7 +87,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 		start := time.Now()
 		if !start.Before(nextScan) {
 			var pause time.Duration
-			pause, left = w.scan(ctx)
+			pause, unlisted = w.scan(ctx)
 			nextScan = time.Now().Add(pause)
 		}
 		for dir := range w.dirty {
@@ -96,9 +96,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 		clear(w.dirty)
 		// A folder of many files is not listed more than a fifth of the time.
 		nextStep = time.Now().Add(max(tick, 4*time.Since(start)))
-		left = errors.Join(left, w.review(ctx))
+		unfinished = errors.Join(unfinished, w.review(ctx))
 		if w.finishing && len(w.waiting) == 0 {
-			return left
+			return errors.Join(unlisted, unfinished)
 		}
 		if timer.Reset(time.Until(nextScan)); len(w.waiting) > 0 {
 			timer.Reset(tick)
@@ -144,9 +144,6 @@ func (w *Watcher) scan(ctx context.Context) (time.Duration, error) {
 	var left LeftOut
 	clear(w.folders)
 	w.scans++
-	limit := 10 * time.Minute
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v", limit))
-	defer cancel()
 	start := time.Now()
 	err := w.newWalk(&left, func(store.Location) bool { return true }).start(ctx)
 	if errors.Is(err, fs.ErrNotExist) && w.Source.IsLocal() {

@@ -105,7 +105,7 @@ func TestACutFileGoesOnceItHasSettledAndIsClosed(t *testing.T) {
 	files, err := source.Open(t.Context(), "", nil)
 	must(t, err)
 	defer files.Close()
-	if !files.BeingWritten() {
+	if open, _ := files.BeingWritten(); !open {
 		t.Skip("this file system does not tell whether a file is open for writing")
 	}
 	w := startWatch(t, dir, func(w *Watcher) { w.Settle = time.Millisecond })
@@ -153,6 +153,37 @@ func TestAnAnnouncementIsRepeatedUntilItIsTaken(t *testing.T) {
 	w.wantNothing()
 }
 
+func TestFinishingNamesWhatItHadToLeave(t *testing.T) {
+	dir, now := t.TempDir(), make(chan struct{})
+	close(now)
+	f, err := os.Create(filepath.Join(dir, "open.trace.json"))
+	must(t, err)
+	defer func() { must(t, f.Close()) }()
+	must(t, os.Chtimes(f.Name(), time.Time{}, time.Now().Add(-time.Hour)))
+	testbed.WriteFile(t, dir, "settling.trace.json", nil) // which keeps the watch going past more scans
+	var announced []string
+	err = (&Watcher{
+		Finder: newFinder(t), Source: parse(t, dir), Settle: 300 * time.Millisecond, Rescan: time.Millisecond, Finish: now,
+		Log: slog.New(slog.DiscardHandler), Announce: func(t Trace) error { announced = append(announced, t.Key); return nil },
+	}).Run(t.Context())
+	if !slices.Contains(announced, "settling.trace.json") || slices.Contains(announced, "open.trace.json") == (err != nil) {
+		t.Errorf("announced %q, with the error %v", announced, err)
+	}
+}
+
+func TestAnXPlaneGoesOnceJAXsJSONFollowsIt(t *testing.T) {
+	w := startWatch(t, t.TempDir())
+	zipped := testbed.Gzip(t, synthetic(1))
+	sibling := testbed.WriteFile(t, w.dir, "h.trace.json.gz", zipped) // first, as in a copy by name
+	w.want("h.trace.json.gz", len(zipped))
+	testbed.WriteFile(t, w.dir, "h.xplane.pb", []byte("growing"))
+	w.wantNothing()
+	must(t, os.Chtimes(sibling, time.Time{}, time.Now()))
+	if first, second := testbed.Receive(t, w.announced), testbed.Receive(t, w.announced); first.Key != "h.xplane.pb" && second.Key != "h.xplane.pb" {
+		t.Errorf("announced %s and %s", first.Key, second.Key)
+	}
+}
+
 func TestWholeness(t *testing.T) {
 	zipped := testbed.Gzip(t, synthetic(1))
 	for name, c := range map[string]struct {
@@ -166,7 +197,7 @@ func TestWholeness(t *testing.T) {
 		"the same, less its last brace": {[]byte(`{"traceEvents":[{"ph":"X","name":"a","ts":1,"dur":1}]`), false},
 	} {
 		file := io.NewSectionReader(strings.NewReader(string(c.data)), 0, int64(len(c.data)))
-		if got := isWhole(t.Context(), parse(t, "/a.json"), file); got != c.want {
+		if got := isWhole(t.Context(), Trace{}, file); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -27,6 +28,12 @@ const sideSuffix = ".aftertrace"
 // Side returns the key of the folder that holds a trace's manifest and tables.
 func Side(key string) string {
 	return strings.TrimSuffix(naming.Uncompressed(key), ".json") + sideSuffix
+}
+
+// Beside returns the name that an output of the trace with this key has, or lies under, in the folder that holds the side folder.
+func Beside(key, output string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(output, path.Dir(key)+"/"), "/")
+	return name
 }
 
 // IsSide reports whether a folder of this name is a side folder.

@@ -92,7 +92,7 @@ func Connect(ctx context.Context, c Config) (*Queue, error) {
 		if errors.Is(err, nats.ErrAuthorization) {
 			remedy = "give --nats-token or --nats-creds"
 		}
-		return nil, fmt.Errorf("cannot connect to NATS at %s: %s; %s", redactServers(c.URL), redactServers(err.Error()), remedy)
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %s; %s", RedactServers(c.URL), RedactServers(err.Error()), remedy)
 	}
 	q := &Queue{config: c, conn: conn}
 	if q.js, err = jetstream.New(conn); err == nil {
@@ -101,7 +101,7 @@ func Connect(ctx context.Context, c Config) (*Queue, error) {
 	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("cannot set up the streams at %s: %w; the server needs JetStream (nats-server -js), "+
-			"as many nodes as --replicas, and no other stream on the subjects traces.>", redactServers(c.URL), err)
+			"as many nodes as --replicas, and no other stream on the subjects traces.>", RedactServers(c.URL), err)
 	}
 	return q, nil
 }
@@ -109,7 +109,8 @@ func Connect(ctx context.Context, c Config) (*Queue, error) {
 // A server may be given without a scheme, as token@host.
 var userInfo = regexp.MustCompile(`([a-z]+://)?[^\s,"]*@`)
 
-func redactServers(s string) string {
+// RedactServers hides the passwords and tokens in a list of servers.
+func RedactServers(s string) string {
 	return userInfo.ReplaceAllString(safe.Redact(s), "${1}redacted@")
 }
 

@@ -14,6 +14,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
@@ -31,6 +32,17 @@ import (
 type bucket struct {
 	at     Location
 	client *blob.Bucket
+	// patience bounds the wait for an answer, with the SDK's retries: GCS's go on for ever. Uploads are the caller's to watch.
+	patience time.Duration
+}
+
+var errNoAnswer = errors.New("no answer")
+
+// watch returns a context that ends if the timer is left running for the bucket's patience.
+func (b *bucket) watch(ctx context.Context) (_ context.Context, _ *time.Timer, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(b.patience, func() { cancel(errNoAnswer) })
+	return ctx, timer, func() { timer.Stop(); cancel(nil) }
 }
 
 // ErrNoBucket marks a bucket that does not exist.
@@ -66,6 +78,8 @@ func (b *bucket) fail(ctx context.Context, op, key string, err error) error {
 	_, noHost := errors.AsType[*net.DNSError](err)
 	var kind error
 	switch {
+	case errors.Is(context.Cause(ctx), errNoAnswer):
+		return &Error{Op: op, At: b.at.Join(key), Err: fmt.Errorf("%w within %v (%s)", errNoAnswer, b.patience, text)}
 	case ctx.Err() != nil:
 		return &Error{Op: op, At: b.at.Join(key), Err: context.Cause(ctx)}
 	// gocloud reports these two as NotFound, which would pass for a file that may be written.
@@ -92,6 +106,8 @@ func (b *bucket) Stat(ctx context.Context, key string) (Info, error) {
 	if b.object(key) == "" {
 		return Info{}, &Error{Op: "read", At: b.at, Err: errNoObject}
 	}
+	ctx, _, release := b.watch(ctx)
+	defer release()
 	a, err := b.client.Attributes(ctx, b.object(key))
 	if err != nil {
 		return Info{}, b.fail(ctx, "read", key, err)
@@ -101,8 +117,10 @@ func (b *bucket) Stat(ctx context.Context, key string) (Info, error) {
 
 func (b *bucket) ReadDir(ctx context.Context, key string, visit func(Info) error) error {
 	prefix := strings.TrimPrefix(b.object(key)+"/", "/")
+	ctx, timer, release := b.watch(ctx)
+	defer release()
 	var infos []Info
-	for objects := b.client.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"}); ; {
+	for objects := b.client.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"}); ; timer.Reset(b.patience) {
 		o, err := objects.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			break
@@ -124,11 +142,13 @@ func (b *bucket) ReadDir(ctx context.Context, key string, visit func(Info) error
 }
 
 func (b *bucket) Open(ctx context.Context, key string) (io.ReadCloser, error) {
+	ctx, timer, release := b.watch(ctx)
 	r, err := b.client.NewReader(ctx, b.object(key), &blob.ReaderOptions{BeforeRead: quietS3})
-	if err != nil {
+	if timer.Stop(); err != nil {
+		defer release()
 		return nil, b.fail(ctx, "read", key, err)
 	}
-	return &bucketReader{r, func(err error) error { return b.fail(ctx, "read", key, err) }}, nil
+	return &bucketReader{r, b, ctx, key, timer, release}, nil
 }
 
 // quietS3 keeps the SDK from writing a line to standard error for each object that has no checksum of its kind.
@@ -142,19 +162,32 @@ func quietS3(as func(any) bool) error {
 
 // A bucketReader wraps errors, so that a lost connection is never taken for a cut trace.
 type bucketReader struct {
-	io.ReadCloser
-	fail func(error) error
+	object  io.ReadCloser
+	store   *bucket
+	ctx     context.Context
+	key     string
+	timer   *time.Timer
+	release func()
 }
 
 func (r *bucketReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
+	r.timer.Reset(r.store.patience)
+	defer r.timer.Stop()
+	n, err := r.object.Read(p)
 	if err != io.EOF { //nolint:errorlint // an error that wraps EOF is a lost connection
-		err = r.fail(err)
+		err = r.store.fail(r.ctx, "read", r.key, err)
 	}
 	return n, err
 }
 
+func (r *bucketReader) Close() error {
+	defer r.release()
+	return r.object.Close()
+}
+
 func (b *bucket) Remove(ctx context.Context, key string) error {
+	ctx, _, release := b.watch(ctx)
+	defer release()
 	return b.fail(ctx, "remove", key, b.client.Delete(ctx, b.object(key)))
 }
 

@@ -9,21 +9,22 @@ import (
 
 // hasWriter asks for a read lease, which Linux refuses while the file is open for writing.
 // Only the file's owner may ask, and NFS refuses for reasons of its own.
-func hasWriter(f *os.File) bool {
+func hasWriter(f *os.File) (yes, known bool) {
 	var fs unix.Statfs_t
 	if unix.Fstatfs(int(f.Fd()), &fs) != nil {
-		return false
+		return false, false
 	}
 	switch uint32(fs.Type) {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
 	default:
-		return false
+		return false, false
 	}
 	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // closing the file ends the lease too
 	}
-	return errors.Is(err, unix.EAGAIN)
+	yes = errors.Is(err, unix.EAGAIN)
+	return yes, yes || err == nil
 }
 
 // startWriteback begins to put a file on disk, and does not wait. The sync that must follow reports any error.

@@ -5,7 +5,7 @@ package store
 import "os"
 
 // hasWriter cannot tell on this system.
-func hasWriter(*os.File) bool { return false }
+func hasWriter(*os.File) (yes, known bool) { return false, false }
 
 // startWriteback leaves it all to the sync on this system.
 func startWriteback(*os.File) {}

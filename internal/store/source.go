@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 )
 
 // A Source is a trace as it was at one moment: a file, or a folder of files that belong together.
@@ -196,9 +197,28 @@ func (f *Files) Check() error {
 	return nil
 }
 
-// BeingWritten reports whether some process is known to have one of the files open for writing.
-func (f *Files) BeingWritten() bool {
-	return f.source.Location().IsLocal() && slices.ContainsFunc(f.List, func(file File) bool { return hasWriter(file.os) })
+// BeingWritten reports whether some process has one of the files open for writing, and whether that can be known.
+func (f *Files) BeingWritten() (yes, known bool) {
+	known = true
+	for i := 0; f.source.Location().IsLocal() && i < len(f.List); i++ {
+		open, sure := hasWriter(f.List[i].os)
+		if open {
+			return true, true
+		}
+		known = known && sure
+	}
+	return false, known
+}
+
+// Apart reports whether the file at a location is certain to be none of these. Names prove that only
+// within one file system or service, since a bucket may be mounted, and a share mounted twice.
+func (f *Files) Apart(at Location) bool {
+	if from := f.source.Location(); !from.IsLocal() || !at.IsLocal() {
+		return from.Scheme == at.Scheme && from.Query == at.Query && !f.Is(at)
+	}
+	other, err := os.Stat(at.Path)
+	mine, myErr := f.List[0].os.Stat()
+	return err == nil && myErr == nil && other.Sys().(*syscall.Stat_t).Dev == mine.Sys().(*syscall.Stat_t).Dev && !f.Is(at)
 }
 
 // Is reports whether one of the files is the file at a location, under whatever name.

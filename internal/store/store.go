@@ -90,7 +90,7 @@ func (o *Opener) Open(ctx context.Context, at Location) (Store, error) {
 		}
 		o.buckets[top] = client
 	}
-	return &bucket{at: at, client: o.buckets[top]}, nil
+	return &bucket{at: at, client: o.buckets[top], patience: 20 * time.Second}, nil
 }
 
 // Close frees the clients.

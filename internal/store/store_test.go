@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -232,6 +233,29 @@ func TestBuckets(t *testing.T) {
 				t.Errorf("a missing bucket gives %v", err)
 			}
 		})
+	}
+}
+
+func TestAStoreThatNeverAnswersIsNotWaitedForWithoutEnd(t *testing.T) {
+	silent := testbed.FakeS3(t, func(http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "half") {
+				fmt.Fprint(w, "half")
+				w.(http.Flusher).Flush()
+			}
+			<-r.Context().Done()
+		})
+	})
+	for _, url := range []string{silent.URL(""), "gs://nothing-listens"} {
+		s := open(t, url)
+		s.(*bucket).patience = 50 * time.Millisecond
+		_, statErr := s.Stat(t.Context(), "k")
+		_, readErr := ReadFile(t.Context(), s, "half")
+		for _, err := range []error{statErr, readErr, s.ReadDir(t.Context(), "", nil)} {
+			if !errors.Is(err, errNoAnswer) {
+				t.Errorf("%s gives %v", url, err)
+			}
+		}
 	}
 }
 

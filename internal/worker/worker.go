@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -28,6 +29,8 @@ type Pool struct {
 	RetryDelay time.Duration
 	// Grace is how long running jobs get after a stop. Keep it below the time that the supervisor allows.
 	Grace time.Duration
+	// Labels are given to the events from the queue, whose own win.
+	Labels map[string]string
 	// IsTrace picks the traces among the objects that a bucket notifies of. nil takes all.
 	IsTrace func(context.Context, pipeline.Event) bool
 	// Report is called, concurrently, after each try at a job.
@@ -116,6 +119,10 @@ func (p *Pool) handle(ctx context.Context, d *queue.Delivery) {
 	for _, e := range d.Events {
 		if d.Notified && p.IsTrace != nil && !p.IsTrace(ctx, e) {
 			continue
+		}
+		if own := e.Labels; len(p.Labels) > 0 {
+			e.Labels = maps.Clone(p.Labels)
+			maps.Copy(e.Labels, own)
 		}
 		o := p.try(ctx, e, d.Attempt, delay)
 		o.Lag = o.Started.Sub(d.Queued)
