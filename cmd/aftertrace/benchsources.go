@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/aftertrace/aftertrace/internal/cost"
@@ -35,7 +34,7 @@ func (a *app) benchSources(ctx context.Context, args []string, chart string) (so
 		if err != nil {
 			return nil, nil, asUsage(err)
 		}
-		if fi, err := os.Stat(at.Path); arg == "-" || at.IsLocal() && err == nil && !fi.IsDir() && !fi.Mode().IsRegular() {
+		if arg == "-" || isPipe(at) {
 			sources = append(sources, benchSource{arg: arg})
 			continue
 		}

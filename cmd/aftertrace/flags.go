@@ -50,6 +50,13 @@ func fromEnvironment(cmd *cobra.Command, name string) bool {
 	return cmd.Flags().Lookup(name).Annotations[environmentMark] != nil
 }
 
+func checkRowLimit(rows int) error {
+	if rows < -1 {
+		return usagef("--row-limit %d is out of range: give a number of rows, or -1 for all", rows)
+	}
+	return nil
+}
+
 // A choice is a flag that takes one of a few words.
 type choice struct {
 	value   *string

@@ -30,7 +30,7 @@ func (a *app) openInput(ctx context.Context, arg, scratch string) (*input, error
 	if err != nil {
 		return nil, asUsage(err)
 	}
-	if fi, err := os.Stat(at.Path); at.IsLocal() && err == nil && !fi.IsDir() && !fi.Mode().IsRegular() {
+	if isPipe(at) {
 		pipe, err := os.Open(at.Path)
 		return &input{name: at.String(), stream: pipe}, store.LocalError("read", at, err)
 	}
@@ -45,6 +45,12 @@ func (a *app) openInput(ctx context.Context, arg, scratch string) (*input, error
 	}
 	files, err := source.Open(ctx, scratch, nil)
 	return &input{name: at.String(), files: files}, err
+}
+
+// isPipe reports whether a location is a pipe, a device or the like, which can be read only once.
+func isPipe(at store.Location) bool {
+	fi, err := os.Stat(at.Path)
+	return at.IsLocal() && err == nil && !fi.IsDir() && !fi.Mode().IsRegular()
 }
 
 const noResultsHint = "If a ROCm profiler ran vLLM: it did record the worker process, but vLLM killed that before the data was written. " +

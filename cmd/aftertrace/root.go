@@ -46,9 +46,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	opener         store.Opener
-	log            *slog.Logger
+	log            *slog.Logger // nil until the command line has been accepted
 	logFlags       logFlags
-	started        bool // the command line has been accepted
 }
 
 // execute runs a command line and returns its exit code.
@@ -64,7 +63,7 @@ func execute(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	if _, ok := errors.AsType[usageError](err); ok || !a.started {
+	if _, ok := errors.AsType[usageError](err); ok || a.log == nil {
 		a.say("%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
 		return exitUsage
 	}
@@ -97,7 +96,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done in part, 4 diff found a regr
 			if err := flagsFromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			a.log, a.started = a.logFlags.logger(a.stderr), true
+			a.log = a.logFlags.logger(a.stderr)
 			return nil
 		},
 	}

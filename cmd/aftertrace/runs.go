@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -42,8 +41,8 @@ type reporter struct {
 
 func (a *app) newReporter(cmd *cobra.Command, flags *reportFlags) (*reporter, error) {
 	r := &reporter{app: a, options: report.Options{Format: report.Format(flags.format), Rows: flags.rows}, scratch: flags.scratch}
-	if flags.rows < -1 {
-		return nil, usagef("--row-limit %d is out of range: give a number of rows, or -1 for all", flags.rows)
+	if err := checkRowLimit(flags.rows); err != nil {
+		return nil, err
 	} else if !cmd.Flags().Changed("row-limit") {
 		r.options.Rows = r.options.Format.DefaultRows()
 	}
@@ -72,10 +71,7 @@ func (r *reporter) read(ctx context.Context, arg string, opts formats.Options) (
 }
 
 // isStream reports whether an argument can be read only once.
-func isStream(arg string) bool {
-	fi, err := os.Stat(arg)
-	return arg == "-" || err == nil && !fi.IsDir() && !fi.Mode().IsRegular()
-}
+func isStream(arg string) bool { return arg == "-" || isPipe(store.Location{Path: arg}) }
 
 // findRuns returns the runs that the arguments lead to, and at least one.
 func (r *reporter) findRuns(ctx context.Context, args []string) ([]*summary.Run, error) {

@@ -44,8 +44,8 @@ func (a *app) table(ctx context.Context, source string, flags *tableFlags) error
 	if err := new(formats.Table).Sort(flags.sortBy); err != nil {
 		return asUsage(err)
 	}
-	if flags.rows < -1 {
-		return usagef("--row-limit %d is out of range: give a number of rows, or -1 for all", flags.rows)
+	if err := checkRowLimit(flags.rows); err != nil {
+		return err
 	}
 	opts, err := flags.apply()
 	if err != nil {

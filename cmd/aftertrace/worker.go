@@ -120,15 +120,11 @@ func (a *app) worker(ctx context.Context, flags *workerFlags) error {
 func (a *app) serve(signals worker.Signals, pool *worker.Pool, q *queue.Queue, flags *workerFlags, watched []store.Location) int {
 	var watchers sync.WaitGroup
 	var unread atomic.Int32
-	now := make(chan struct{})
-	close(now)
 	for _, source := range watched {
 		w := a.newWatcher(&flags.watch, &flags.find, source, func(e pipeline.Event) error {
 			return q.Publish(signals.Stop, queue.Live, queue.NewID(), e)
 		})
-		if flags.drain {
-			w.Finish = now
-		}
+		w.Drain = flags.drain
 		watchers.Go(func() {
 			if err := w.Run(signals.Stop); err != nil && signals.Stop.Err() == nil {
 				a.log.Error("passed over", "error", err)

@@ -48,14 +48,14 @@ func Decompress(src io.Reader, c Codec) io.ReadCloser {
 	if c == None {
 		return io.NopCloser(src)
 	}
-	d := &decompressor{codec: c, src: sourceReader{r: src}}
+	d := &decompressor{codec: c, src: Source{R: src}}
 	d.in = bufio.NewReaderSize(&d.src, 64<<10)
 	return d
 }
 
 type decompressor struct {
 	codec Codec
-	src   sourceReader
+	src   Source
 	in    *bufio.Reader
 	gzip  *gzip.Reader
 	zstd  *zstd.Decoder
@@ -71,8 +71,8 @@ func (d *decompressor) Read(p []byte) (n int, err error) {
 		}
 		switch {
 		case err == nil:
-		case d.src.err != nil:
-			d.err = d.src.err
+		case d.src.Err != nil:
+			d.err = d.src.Err
 		case errors.Is(err, io.EOF):
 			d.err = io.EOF
 		default:
@@ -129,16 +129,16 @@ func (d *decompressor) Close() error {
 	return nil
 }
 
-// A sourceReader remembers its error, which a decompressor would pass off as its own.
-type sourceReader struct {
-	r   io.Reader
-	err error
+// A Source is a reader that remembers its error, which a decompressor would pass off as its own.
+type Source struct {
+	R   io.Reader
+	Err error // other than io.EOF
 }
 
-func (s *sourceReader) Read(p []byte) (int, error) {
-	n, err := s.r.Read(p)
+func (s *Source) Read(p []byte) (int, error) {
+	n, err := s.R.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		s.err = err
+		s.Err = err
 	}
 	return n, err
 }

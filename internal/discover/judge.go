@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 
+	"github.com/aftertrace/aftertrace/internal/codec"
 	"github.com/aftertrace/aftertrace/internal/layout"
 	"github.com/aftertrace/aftertrace/internal/sniff"
 	"github.com/aftertrace/aftertrace/internal/store"
@@ -27,10 +27,7 @@ func (f *Finder) judge(ctx context.Context, t *Trace) (Reason, error) {
 			return Ours, err
 		}
 	}
-	if t.named {
-		return "", nil
-	}
-	if t.certain || f.Known != nil && f.Known(ctx, t.Event()) {
+	if t.named || t.certain || f.Known != nil && f.Known(ctx, t.Event()) {
 		return "", nil
 	}
 	dir, name := t.At.Resolved().Split()
@@ -43,25 +40,11 @@ func (f *Finder) judge(ctx context.Context, t *Trace) (Reason, error) {
 		return "", err
 	}
 	defer r.Close()
-	head := &errorKeeper{r: r}
+	head := &codec.Source{R: r} // to tell a file that could not be read from one that holds no trace
 	if sniff.Of(ctx, head).IsProfile() {
 		return "", nil
 	}
-	return Unrelated, head.err
-}
-
-// An errorKeeper tells a file that could not be read from one that holds no trace.
-type errorKeeper struct {
-	r   io.Reader
-	err error
-}
-
-func (k *errorKeeper) Read(p []byte) (int, error) {
-	n, err := k.r.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		k.err = err
-	}
-	return n, err
+	return Unrelated, head.Err
 }
 
 func (f *Finder) standsIn(ctx context.Context, t Trace, m *pipeline.Manifest) bool {

@@ -44,7 +44,7 @@ func (w *Watcher) see(t Trace) {
 	w.files[t.At.Path], w.waiting[t.At.Path] = f, f
 }
 
-// review announces the waiting files that are finished. When finishing, it returns why any had to be left.
+// review announces the waiting files that are finished. With Drain, it returns why any had to be left.
 func (w *Watcher) review(ctx context.Context) (left error) {
 	for _, path := range slices.Sorted(maps.Keys(w.waiting)) {
 		f := w.waiting[path]
@@ -57,7 +57,7 @@ func (w *Watcher) review(ctx context.Context) (left error) {
 			delete(w.files, path)
 			over = true
 		case err == nil, errors.Is(err, store.ErrChanged), ctx.Err() != nil:
-		case w.finishing:
+		case w.Drain:
 			left, over = errors.Join(left, err), true
 		default:
 			w.warn(err)
@@ -99,7 +99,7 @@ func (w *Watcher) reviewFile(ctx context.Context, f *file) (over bool, err error
 	if ready, err := w.isFinished(ctx, f, source); !ready || err != nil {
 		return false, err
 	}
-	if err := w.Announce(f.Trace); err != nil && w.finishing {
+	if err := w.Announce(f.Trace); err != nil && w.Drain {
 		return false, err
 	} else if err != nil {
 		return false, fmt.Errorf("%v; %w", err, errAnnounce) //nolint:errorlint // its kind is not the file's
@@ -119,7 +119,7 @@ func (w *Watcher) isFinished(ctx context.Context, f *file, source *store.Source)
 	}
 	// While it grows, reading it would be wasted.
 	// An XPlane is told by another file, which may come later, and costs no reading.
-	look := !f.Dir && (!f.looked || strings.HasSuffix(f.Key, ".xplane.pb")) && (quiet >= tick || w.finishing)
+	look := !f.Dir && (!f.looked || strings.HasSuffix(f.Key, ".xplane.pb")) && (quiet >= tick || w.Drain)
 	if !settled && !look {
 		return false, nil
 	}
@@ -139,7 +139,7 @@ func (w *Watcher) isFinished(ctx context.Context, f *file, source *store.Source)
 		}
 		f.notBefore = time.Now().Add(4 * time.Since(start))
 	}
-	if w.finishing && quiet >= w.Settle {
+	if w.Drain && settled {
 		return false, fmt.Errorf("%s is unfinished and still open for writing: run this again once its writer has closed it", f.At)
 	}
 	return false, nil

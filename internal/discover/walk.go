@@ -67,11 +67,10 @@ func (w *walk) mayBeOurs(resolved store.Location) bool {
 	return inside
 }
 
-// An entry is one name in a folder.
+// An entry is one name in a folder. In a local one, its Info has only Name and Dir.
 type entry struct {
 	store.Info
-	link  bool
-	local fs.DirEntry // if set, Info has only Name and Dir
+	link bool
 }
 
 func (w *walk) list(ctx context.Context, dir store.Location) (entries []entry, err error) {
@@ -85,7 +84,7 @@ func (w *walk) list(ctx context.Context, dir store.Location) (entries []entry, e
 	}
 	list, err := os.ReadDir(dir.Path)
 	for _, e := range list {
-		entries = append(entries, entry{Info: store.Info{Name: e.Name(), Dir: e.IsDir()}, link: e.Type()&fs.ModeSymlink != 0, local: e})
+		entries = append(entries, entry{Info: store.Info{Name: e.Name(), Dir: e.IsDir()}, link: e.Type()&fs.ModeSymlink != 0})
 	}
 	return entries, store.LocalError("list", dir, err)
 }
@@ -157,7 +156,7 @@ func (w *walk) entry(ctx context.Context, t Trace, e entry, resolved store.Locat
 	if reason == "" {
 		reason = w.judgeName(&t)
 	}
-	if reason == "" && e.local != nil {
+	if reason == "" && t.At.IsLocal() {
 		fi, err := os.Stat(t.At.Path)
 		if err != nil {
 			w.note(store.LocalError("read", t.At, err))

@@ -27,27 +27,26 @@ type Watcher struct {
 	Settle time.Duration
 	// Rescan is the time between listings. They are all that buckets and network file systems have.
 	Rescan time.Duration
-	// Finish, once closed, makes Run return as soon as all that is there has been announced.
-	Finish <-chan struct{}
+	// Drain makes Run return as soon as all that is there has been announced.
+	Drain bool
 	// Announce is called again later for a trace for which it fails.
 	Announce func(Trace) error
 	Log      *slog.Logger
 
-	notify    *fsnotify.Watcher // nil if there are no notifications
-	files     map[string]*file  // by path
-	waiting   map[string]*file
-	folders   map[string]bool
-	dirty     map[string]bool
-	renamed   map[string]time.Time
-	warned    map[string]bool
-	scans     int
-	finishing bool
+	notify  *fsnotify.Watcher // nil if there are no notifications
+	files   map[string]*file  // by path
+	waiting map[string]*file
+	folders map[string]bool
+	dirty   map[string]bool
+	renamed map[string]time.Time
+	warned  map[string]bool
+	scans   int
 }
 
 // tick is the pace of the watch while something is under way.
 const tick = 50 * time.Millisecond
 
-// Run watches until ctx ends or Finish has been served. It returns an error only in the latter case, for what it had to leave.
+// Run watches until ctx ends or, with Drain, nothing is left. It returns an error only in the latter case, for what it had to leave.
 func (w *Watcher) Run(ctx context.Context) error {
 	w.files, w.waiting, w.folders = map[string]*file{}, map[string]*file{}, map[string]bool{}
 	w.dirty, w.renamed, w.warned = map[string]bool{}, map[string]time.Time{}, map[string]bool{}
@@ -66,12 +65,10 @@ func (w *Watcher) Run(ctx context.Context) error {
 	var unlisted, unfinished error
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for finish := w.Finish; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-finish:
-			finish, w.finishing, nextScan = nil, true, time.Time{}
 		case <-overflows:
 			nextScan = time.Time{}
 		case e := <-events:
@@ -97,7 +94,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 		// A folder of many files is not listed more than a fifth of the time.
 		nextStep = time.Now().Add(max(tick, 4*time.Since(start)))
 		unfinished = errors.Join(unfinished, w.review(ctx))
-		if w.finishing && len(w.waiting) == 0 {
+		if w.Drain && len(w.waiting) == 0 {
 			return errors.Join(unlisted, unfinished)
 		}
 		if timer.Reset(time.Until(nextScan)); len(w.waiting) > 0 {
@@ -147,7 +144,7 @@ func (w *Watcher) scan(ctx context.Context) (time.Duration, error) {
 	start := time.Now()
 	err := w.newWalk(&left, func(store.Location) bool { return true }).start(ctx)
 	if errors.Is(err, fs.ErrNotExist) && w.Source.IsLocal() {
-		if !w.finishing {
+		if !w.Drain {
 			w.warn(fmt.Errorf("%s does not exist yet; waiting for it", w.Source))
 		}
 		return min(w.Rescan, 5*tick), err
@@ -159,7 +156,7 @@ func (w *Watcher) scan(ctx context.Context) (time.Duration, error) {
 	}
 	if err = errors.Join(append(left.Errors, err)...); err == nil {
 		maps.DeleteFunc(w.files, func(_ string, f *file) bool { return f.scan != w.scans })
-	} else if !w.finishing && !errors.Is(err, context.Canceled) {
+	} else if !w.Drain && !errors.Is(err, context.Canceled) {
 		w.warn(err)
 	}
 	maps.DeleteFunc(w.renamed, func(_ string, at time.Time) bool { return time.Since(at) > time.Minute })

@@ -154,8 +154,7 @@ func TestAnAnnouncementIsRepeatedUntilItIsTaken(t *testing.T) {
 }
 
 func TestFinishingNamesWhatItHadToLeave(t *testing.T) {
-	dir, now := t.TempDir(), make(chan struct{})
-	close(now)
+	dir := t.TempDir()
 	f, err := os.Create(filepath.Join(dir, "open.trace.json"))
 	must(t, err)
 	defer func() { must(t, f.Close()) }()
@@ -163,7 +162,7 @@ func TestFinishingNamesWhatItHadToLeave(t *testing.T) {
 	testbed.WriteFile(t, dir, "settling.trace.json", nil) // which keeps the watch going past more scans
 	var announced []string
 	err = (&Watcher{
-		Finder: newFinder(t), Source: parse(t, dir), Settle: 300 * time.Millisecond, Rescan: time.Millisecond, Finish: now,
+		Finder: newFinder(t), Source: parse(t, dir), Settle: 300 * time.Millisecond, Rescan: time.Millisecond, Drain: true,
 		Log: slog.New(slog.DiscardHandler), Announce: func(t Trace) error { announced = append(announced, t.Key); return nil },
 	}).Run(t.Context())
 	if !slices.Contains(announced, "settling.trace.json") || slices.Contains(announced, "open.trace.json") == (err != nil) {
