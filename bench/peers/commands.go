@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,9 +13,9 @@ import (
 // job adds `aftertrace process`. The program is the path of the binary, which may be preceded by a
 // wrapper such as taskset.
 func (c *comparison) job(name string, in *input, table bool, program ...string) *command {
-	dest := filepath.Join(c.outDir(), "stored")
+	dest := c.dest()
 	key := strings.TrimSuffix(filepath.Base(in.path), ".gz")
-	argv := slices.Concat(program, []string{"process", in.path, "--to", dest})
+	argv := slices.Concat(program, []string{"process", cmp.Or(in.url, in.path), "--to", dest})
 	if !table {
 		argv = append(argv, "--no-table")
 	}
@@ -45,6 +46,11 @@ func (c *comparison) start(name, binary string) *command {
 func (c *comparison) compressor(in *input, argv ...string) *command {
 	copies := copyChecker{in: in}
 	return c.add(strings.Join(argv, " "), in, append(argv, "-c", in.path), copies.check).needs(argv[0])
+}
+
+// cat adds a program that only reads the input.
+func (c *comparison) cat(in *input) *command {
+	return c.add("cat", in, []string{"sh", "-c", `exec cat "$0" >/dev/null`, in.path}, answers())
 }
 
 // unzipper adds a program that tests a gzip file, which means unzipping it without writing

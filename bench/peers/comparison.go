@@ -15,11 +15,13 @@ import (
 // A comparison is a set of commands that are timed in turn on inputs made from one trace, together
 // with the claims that compare them.
 type comparison struct {
-	h        *harness
-	title    string
-	dir      string
-	commands []*command
-	claims   []claim
+	h           *harness
+	title       string
+	dir         string
+	commands    []*command
+	claims      []claim
+	sameOutputs []sameOutputs
+	stopServer  func() // nil unless the comparison has started one
 }
 
 // A command is one program on one input.
@@ -33,9 +35,12 @@ type command struct {
 	// extraRuns are added to each round of a command that is so short that a few runs would show
 	// only noise.
 	extraRuns int
+	// keepsOutputs makes each run of a job add the fingerprints of what it stored to outputs.
+	keepsOutputs bool
 
 	h       *harness
 	runs    []usage
+	outputs []map[string]fingerprint
 	skipped string
 	err     error
 }
@@ -46,9 +51,17 @@ func (h *harness) newComparison() (*comparison, error) {
 }
 
 // clear frees the disk for the next comparison. If that fails, harness.close tries again.
-func (c *comparison) clear() { _ = os.RemoveAll(c.dir) }
+func (c *comparison) clear() {
+	if c.stopServer != nil {
+		c.stopServer()
+	}
+	_ = os.RemoveAll(c.dir)
+}
 
 func (c *comparison) outDir() string { return filepath.Join(c.dir, "out") }
+
+// dest is where jobs store their outputs.
+func (c *comparison) dest() string { return filepath.Join(c.outDir(), "stored") }
 
 // add adds a command, unless another group has added it already.
 func (c *comparison) add(
@@ -63,6 +76,12 @@ func (c *comparison) add(
 	}
 	cmd := &command{name: name, in: in, argv: argv, check: check, h: c.h}
 	c.commands = append(c.commands, cmd)
+	return cmd
+}
+
+// with adds flags to the command.
+func (cmd *command) with(flags ...string) *command {
+	cmd.argv = append(cmd.argv, flags...)
 	return cmd
 }
 
@@ -114,8 +133,16 @@ func (c *comparison) runOnce(ctx context.Context, cmd *command) error {
 	if u.Output, err = cmd.check(out); err != nil {
 		return fmt.Errorf("wrong answer: %w", err)
 	}
+	if cmd.in != nil {
+		u.Input = cmd.in.content.size
+	}
 	cmd.runs = append(cmd.runs, u)
-	return nil
+	if !cmd.keepsOutputs {
+		return nil
+	}
+	outputs, err := fingerprintOutputs(c.dest())
+	cmd.outputs = append(cmd.outputs, outputs)
+	return err
 }
 
 func (c *comparison) failures() error {
@@ -123,6 +150,11 @@ func (c *comparison) failures() error {
 	for _, cmd := range c.commands {
 		if cmd.err != nil {
 			all = append(all, fmt.Errorf("%s: %s: %w", c.title, cmd.name, cmd.err))
+		}
+	}
+	for _, claim := range c.sameOutputs {
+		if err := claim.check(); err != nil {
+			all = append(all, fmt.Errorf("%s: %w", c.title, err))
 		}
 	}
 	return errors.Join(all...)

@@ -33,6 +33,7 @@ func (h *harness) onTrace(ctx context.Context, path string) (*comparison, error)
 		{"job", g.addJob}, {"libdeflate", g.addLibdeflate}, {"earlier", g.addEarlier},
 		{"table", g.addTable}, {"layout", g.addLayout}, {"gz", g.addGz},
 		{"damage", g.addDamage}, {"scale", g.addScale}, {"cores", g.addCores},
+		{"bucket", g.addBucket}, {"memory", g.addMemory},
 	} {
 		if h.wants(group.name) {
 			group.add()
@@ -78,6 +79,7 @@ func (g *groups) addJob() {
 	g.claim(size, job, pigz, atMost(1))
 	g.claim(speed, job, igzip, atLeast(1))
 	g.claim(size, job, igzip, target{})
+	g.claim(wallTime, job, g.cat(g.clean), target{})
 	g.claim(wallTime, job, alone, target{})
 	g.claim(memory, job, nil, atMost(maxRSS))
 }
@@ -88,30 +90,64 @@ func (g *groups) addLibdeflate() {
 	g.claim(size, g.cleanJob(), peer, target{})
 }
 
-func (g *groups) addEarlier() {
-	earlier := func(cmd *command) *command {
-		if g.h.earlier == "" {
-			cmd.skipped = "-earlier names no binary"
-		}
-		return cmd
+// needsEarlier skips the command unless there is a binary of an earlier release.
+func (cmd *command) needsEarlier() *command {
+	if cmd.h.earlier == "" {
+		cmd.skipped = "-earlier names no binary"
 	}
-	g.claim(speed, g.cleanJob(), earlier(g.job("earlier job", g.clean, true, g.h.earlier)), target{})
+	return cmd
+}
+
+// addEarlier has the targets against release 16c42ac.
+func (g *groups) addEarlier() {
+	earlierJob := g.job("earlier job", g.clean, true, g.h.earlier).needsEarlier()
+	g.claim(speed, g.cleanJob(), earlierJob, atLeast(1.2))
 
 	zipped := g.inputs.zipped(g.clean)
 	job := g.job("job from .gz", zipped, true, g.h.binary).needs("python")
-	earlierJob := earlier(g.job("earlier job from .gz", zipped, true, g.h.earlier)).needs("python")
-	g.claim(speed, job, earlierJob, atLeast(1.5))
+	earlierJob = g.job("earlier job from .gz", zipped, true, g.h.earlier).needsEarlier()
+	g.claim(speed, job, earlierJob.needs("python"), atLeast(1.2))
 	g.claim(wallTime, job, g.unzipper(zipped, "igzip"), target{})
 
-	var overTable target
-	if !g.hasFrames() {
-		overTable = atLeast(1.5)
-	}
-	g.claim(speed, g.cleanTable(), earlier(g.table("earlier table", g.clean, g.h.earlier)), overTable)
+	earlierTable := g.table("earlier table", g.clean, g.h.earlier).needsEarlier()
+	g.claim(speed, g.cleanTable(), earlierTable, target{})
 
-	start, earlierStart := g.start("start", g.h.binary), earlier(g.start("earlier start", g.h.earlier))
+	start := g.start("start", g.h.binary)
+	earlierStart := g.start("earlier start", g.h.earlier).needsEarlier()
 	g.claim(wallTime, start, earlierStart, target{})
 	g.claim(memory, start, earlierStart, target{})
+}
+
+func (g *groups) addBucket() {
+	in := *g.clean
+	in.url, g.stopServer = serveAsS3(in.path)
+	job := g.job("job from S3", &in, true, g.h.binary)
+	earlierJob := g.job("earlier job from S3", &in, true, g.h.earlier).needsEarlier()
+	g.claim(speed, job, earlierJob, atLeast(3))
+	g.claim(wallTime, job, g.cleanJob(), target{})
+	g.claim(memory, job, nil, atMost(maxRSS))
+}
+
+func (g *groups) addMemory() {
+	small := g.limitedJob("job", g.clean, 192)
+	// A trace with Python frames has few events for its size, so it is not worth the time.
+	if g.h.large == 0 || g.hasFrames() {
+		return
+	}
+	in := g.inputs.repeated("larger.json", g.inputs.seed, g.inputs.seed.copiesFor(g.h.large), false)
+	g.claim(timePerGB, g.limitedJob("large job", in, 512), small, atMost(1.1))
+}
+
+// limitedJob adds a job with a limit on its memory, and compares it with the job without one.
+func (g *groups) limitedJob(name string, in *input, limitMiB int) *command {
+	limit := fmt.Sprintf("%dMiB", limitMiB)
+	limited := g.job(name+" in "+limit, in, true, g.h.binary).with("--memory", limit)
+	unlimited := g.job(name, in, true, g.h.binary)
+	g.claim(memoryInMiB, limited, nil, atMost(float64(limitMiB)))
+	g.claim(wallTime, limited, unlimited, atMost(2))
+	g.claim(timePerGB, limited, nil, target{})
+	g.claimSameOutputs(limited, unlimited)
+	return limited
 }
 
 func (g *groups) tokenScan(name string, in *input) *command {

@@ -133,6 +133,7 @@ func (h *harness) describe(w io.Writer) {
 	}
 	fmt.Fprintln(w, "Figures are medians of interleaved runs, with the input in the page cache; "+
 		"± is half their range, and RSS their peak.")
+	fmt.Fprintln(w, "A ratio is the median of the ratios within each round.")
 	fmt.Fprintln(w, "Our jobs sync their outputs to disk, and the peers do not.")
 }
 

@@ -17,6 +17,7 @@ import (
 // An input is a trace on disk, with the answers that it must give.
 type input struct {
 	path    string
+	url     string      // where jobs read it, if not at path
 	content fingerprint // once unzipped
 	totals  totals
 	// checkRows checks the rows of our table against what is known about them.

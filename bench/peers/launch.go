@@ -17,8 +17,8 @@ import (
 
 // A usage is what one run of a program took.
 type usage struct {
-	Wall, CPU   time.Duration
-	RSS, Output int64
+	Wall, CPU          time.Duration
+	RSS, Input, Output int64
 }
 
 // launch runs a program, writes its standard output to the file out, and returns its usage.
@@ -30,8 +30,10 @@ func (h *harness) launch(ctx context.Context, out string, argv ...string) (u usa
 	// The user's settings would change what is compared.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		name, _, _ := strings.Cut(v, "=")
-		return strings.HasPrefix(name, "AFTERTRACE_") || name == "GZIP" || name == "PIGZ"
+		return strings.HasPrefix(name, "AFTERTRACE_") || strings.HasPrefix(name, "AWS_") ||
+			name == "GZIP" || name == "PIGZ"
 	})
+	cmd.Env = append(cmd.Env, s3Environment...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	var stderr bytes.Buffer

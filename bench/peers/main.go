@@ -39,14 +39,16 @@ func main() {
 
 type options struct {
 	traces, groups          []string
-	size, torchSize         int64
+	size, torchSize, large  int64
 	scale, runs, torchRuns  int
 	binary, earlier, python string
 	scratch, keep           string
 }
 
 var groupHelp = map[string]string{
-	"job":        "the whole job, against our gzip stage alone, pigz and igzip",
+	"job":        "the whole job, against our gzip stage alone, pigz, igzip and cat",
+	"bucket":     "the job from a loopback S3 with 80 MB/s for each connection, against -earlier",
+	"memory":     "the job in 192 MiB, and on a trace of the size -large in 512 MiB, against no limit",
 	"libdeflate": "the whole job, against libdeflate",
 	"earlier":    "the job, the job on a trace that Python gzipped, the table and the start, against the -earlier binary",
 	"table":      "the table, against jsontext, encoding/json, DuckDB and orjson",
@@ -79,17 +81,20 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	groups := f.String("groups", strings.Join(all, ","), "what to compare")
 	size := f.String("size", "1GB", "size that each trace is repeated to")
 	torchSize := f.String("torch-size", "200MB", "size of the live profile")
+	large := f.String("large", "",
+		"size of a second trace for the group memory, such as 10GB (default: none)")
 	f.IntVar(&o.scale, "scale", 10, "how many times larger the trace of the group scale is")
 	f.IntVar(&o.runs, "runs", 5, "interleaved runs of each program")
 	f.IntVar(&o.torchRuns, "torch-runs", 1,
 		"live profiles to record; PyTorch can export and tabulate each profile only once")
 	f.StringVar(&o.binary, "binary", "", "aftertrace binary (default: build it from this module)")
-	f.StringVar(&o.earlier, "earlier", "", "binary of an earlier release, for the group earlier")
+	f.StringVar(&o.earlier, "earlier", "",
+		"binary of an earlier release, for the groups earlier and bucket")
 	f.StringVar(&o.keep, "keep", "",
 		"folder in which to cache slow inputs: Python's gzips, and live profiles with PyTorch's times")
 	f.StringVar(&o.python, "python", "python3", "Python that has orjson and torch")
 	f.StringVar(&o.scratch, "scratch", "",
-		"folder with room for (-scale + 6) × -size bytes (default: the temporary folder)")
+		"folder with room for (-scale + 6) × -size + -large bytes (default: the temporary folder)")
 	f.Usage = func() {
 		fmt.Fprintln(stderr, "usage: go run ./bench/peers [flags] [TRACE...]")
 		f.PrintDefaults()
@@ -117,6 +122,9 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 		return int64(n)
 	}
 	o.size, o.torchSize = bytesOf(*size), bytesOf(*torchSize)
+	if *large != "" {
+		o.large = bytesOf(*large)
+	}
 	if min(o.scale, o.runs, o.torchRuns) < 1 {
 		problems = append(problems, errors.New("-scale, -runs and -torch-runs must each be 1 or more"))
 	}

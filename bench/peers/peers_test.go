@@ -168,6 +168,27 @@ func TestClaims(t *testing.T) {
 	}
 }
 
+func TestOutputsThatDifferAreNamed(t *testing.T) {
+	job := func(files map[string]string) *command {
+		dest := t.TempDir()
+		for name, text := range files {
+			if err := os.WriteFile(filepath.Join(dest, name), []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return &command{outputs: []map[string]fingerprint{must(fingerprintOutputs(dest))}}
+	}
+	unlimited := job(map[string]string{"manifest.json": "1 s", "a": "x", "b": "y", "c": "z"})
+	same := job(map[string]string{"manifest.json": "2 s", "a": "x", "b": "y", "c": "z"})
+	if err := (sameOutputs{same, unlimited}).check(); err != nil {
+		t.Errorf("with only another manifest: %v", err)
+	}
+	err := sameOutputs{job(map[string]string{"a": "x", "b": "Y", "d": "z"}), unlimited}.check()
+	if err == nil || !strings.Contains(err.Error(), `["b" "c" "d"]`) {
+		t.Errorf("with a changed, a missing and an added file: %v", err)
+	}
+}
+
 func TestPeakMemoryIsTheProgramsOwn(t *testing.T) {
 	const held = 256 << 20
 	ballast := bytes.Repeat([]byte{1}, held)
@@ -242,7 +263,8 @@ func TestEveryGroup(t *testing.T) {
 		"speed|job|pigz -6", "gzip size|job|pigz -6", "speed|job|igzip -1", "peak RSS|job|", "speed|table|jsontext scan|",
 		"speed|table, re-indented|", "speed|table, one line|", "time|table from .gz|our unzip alone|", "time|job, damaged|job|",
 		"time|job, 2× the size|job|", "peak RSS|job, 2× the size|job|", "speed|job, 2 cores|job, 1 core|", "speed|job|PyTorch's gzip and table|",
-		"speed|job from .gz|earlier job from .gz|",
+		"speed|job from .gz|earlier job from .gz|", "speed|job from S3|earlier job from S3|",
+		"peak RSS|job in 192MiB|", "outputs|job in 192MiB|job|same|",
 	} {
 		if !slices.ContainsFunc(lines, func(line string) bool {
 			return strings.HasPrefix(line, "|"+claim) &&

@@ -17,6 +17,8 @@ type measure struct {
 	of   func(usage) float64
 	// peak selects the maximum over the runs, instead of the median.
 	peak bool
+	// format shows a figure with its unit, in a claim that is not a ratio.
+	format string
 }
 
 var (
@@ -26,7 +28,16 @@ var (
 	size     = measure{name: "gzip size", of: func(u usage) float64 { return float64(u.Output) / 1e6 }}
 
 	memory = measure{
-		name: "peak RSS", peak: true, of: func(u usage) float64 { return float64(u.RSS) / 1e6 },
+		name: "peak RSS", peak: true, format: "%.0f MB",
+		of: func(u usage) float64 { return float64(u.RSS) / 1e6 },
+	}
+	memoryInMiB = measure{
+		name: "peak RSS", peak: true, format: "%.0f MiB",
+		of: func(u usage) float64 { return float64(u.RSS) / (1 << 20) },
+	}
+	timePerGB = measure{
+		name: "time per GB", format: "%.2f s",
+		of: func(u usage) float64 { return u.Wall.Seconds() / (float64(u.Input) / 1e9) },
 	}
 )
 
@@ -108,6 +119,9 @@ func (c *comparison) print(out io.Writer) {
 	for _, claim := range c.claims {
 		rows = append(rows, claim.row())
 	}
+	for _, claim := range c.sameOutputs {
+		rows = append(rows, claim.row())
+	}
 	fmt.Fprintln(out)
 	display.WriteGrid(out, rows, []bool{false, false, false, true, false, false, false})
 }
@@ -150,21 +164,28 @@ func (c claim) row() []string {
 	ours := c.what.over(c.ours.runs)
 	if c.other == nil {
 		bound, verdict := c.target.judge(ours)
-		return append(names, fmt.Sprintf("%.0f MB", ours), "", bound, verdict)
+		return append(names, fmt.Sprintf(c.what.format, ours), "", bound, verdict)
 	}
-	ratio := ours / c.what.over(c.other.runs)
+	ratios := c.byRound()
+	ratio := timing.Median(ratios)
+	if c.what.peak {
+		ratio = ours / c.what.over(c.other.runs)
+	}
 	bound, verdict := c.target.judge(ratio)
-	return append(names, fmt.Sprintf("%.3f", ratio), c.byRound(), bound, verdict)
+	return append(names, fmt.Sprintf("%.3f", ratio), rangeOf(ratios), bound, verdict)
 }
 
-// byRound works out the ratio within each round, and returns the range of those ratios.
-func (c claim) byRound() string {
-	var ratios []float64
+// byRound returns the ratio within each round.
+func (c claim) byRound() (ratios []float64) {
 	for i, ours := range c.ours.runs {
 		// The counts of runs may differ: PyTorch has one run for several of ours.
 		other := c.other.runs[i*len(c.other.runs)/len(c.ours.runs)]
 		ratios = append(ratios, c.what.of(ours)/c.what.of(other))
 	}
+	return ratios
+}
+
+func rangeOf(ratios []float64) string {
 	least, most := slices.Min(ratios), slices.Max(ratios)
 	if least == most {
 		return ""
