@@ -12,6 +12,7 @@ const (
 	firstLength     = 257
 	literalSymbols  = 286 // with the end of the block and the lengths
 	distanceSymbols = 30
+	sizeSymbols     = 19  // of the code that a block's header is written in
 	maxSymbols      = 288 // the fixed code has two that stand for nothing
 	maxCodeSize     = 15
 )
@@ -47,7 +48,9 @@ type code struct {
 func (c *code) init(sizes []uint8) bool {
 	clear(c.perSize[:])
 	for _, size := range sizes {
-		c.perSize[size]++
+		if size > 0 {
+			c.perSize[size]++
+		}
 	}
 	var next [maxCodeSize + 1]int // where the next symbol of each size goes
 	used, unclaimed := 0, 1
@@ -128,7 +131,7 @@ func (c *blockCodes) read(b *bitReader) error {
 // readSizeCode reads the Huffman code that is used to write the sizes of the block's other two
 // codes. The header lists n sizes for it.
 func (c *code) readSizeCode(b *bitReader, n int) error {
-	order := [...]int{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15}
+	order := [sizeSymbols]int{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15}
 	var sizes [len(order)]uint8
 	for _, symbol := range order[:n] {
 		size, err := b.read(3)
@@ -147,8 +150,10 @@ func (c *code) readSizeCode(b *bitReader, n int) error {
 func (c *code) readSizes(b *bitReader, sizes []uint8) error {
 	const repeatLast = 16 // the two symbols after it repeat a zero
 	repeats := [...]valueRange{{3, 2}, {3, 3}, {11, 7}}
+	var table sizeTable
+	table.fill(c)
 	for i := 0; i < len(sizes); {
-		symbol, err := c.decode(b)
+		symbol, err := table.decode(b)
 		switch {
 		case err != nil:
 			return err

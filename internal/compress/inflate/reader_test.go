@@ -44,6 +44,14 @@ func mixed(rng *rand.Rand, size int) []byte {
 	return data
 }
 
+func randomBytes(rng *rand.Rand, size int) []byte {
+	data := make([]byte, size)
+	for i := range data {
+		data[i] = byte(rng.Uint32())
+	}
+	return data
+}
+
 var shared = new(Reader) // so that every test also checks Reset
 
 // readSizes take turns, so that the output moves between the Reader's buffer and the caller's.
@@ -114,15 +122,26 @@ func TestWholeStreams(t *testing.T) {
 // The longest match at the longest distance is the last thing that fits the output, and the first after it has moved.
 func TestLongestMatchesAroundTheEndOfTheOutput(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
-	period := make([]byte, window)
-	for i := range period {
-		period[i] = byte(rng.Uint32())
-	}
+	period := randomBytes(rng, window)
 	for shift := 0; shift < maxMatch; shift += 43 {
 		checkAgreement(
 			t,
 			deflate(t, flate.BestCompression, slices.Concat(make([]byte, shift), bytes.Repeat(period, 40))),
 		)
+	}
+}
+
+func TestPatternsOfEveryShortLength(t *testing.T) {
+	rng := rand.New(rand.NewPCG(13, 14))
+	for period := 1; period <= 130; period++ {
+		var data []byte
+		for _, length := range []int{3, 31, 33, 97, maxMatch, 3 * maxMatch} {
+			data = append(data, randomBytes(rng, period)...)
+			for range length {
+				data = append(data, data[len(data)-period])
+			}
+		}
+		checkAgreement(t, deflate(t, flate.BestCompression, data))
 	}
 }
 
