@@ -24,6 +24,9 @@ func (t *task) deleteSource(ctx context.Context, m *Manifest) (reason string, er
 	if err := t.source.open(ctx); err != nil {
 		return "", ignoreMissing(err)
 	}
+	if err := t.source.wait(ctx); err != nil {
+		return "", ignoreMissing(err)
+	}
 	reason, err = t.reasonToKeep(ctx, m)
 	if reason != "" || err != nil {
 		return reason, err

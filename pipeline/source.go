@@ -8,8 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"time"
 
 	"github.com/aftertrace/aftertrace/internal/setting"
+	"github.com/aftertrace/aftertrace/internal/stall"
 	"github.com/aftertrace/aftertrace/internal/storage/store"
 )
 
@@ -22,6 +24,11 @@ type source struct {
 	scratch *store.Scratch
 	// space is what the job has reserved there, for the source and for the stages.
 	space *store.Reservation
+	// lifetime is the context of the whole try. A download outlasts the step that starts it.
+	lifetime context.Context
+	// timer ends a download that makes no progress for stallTimeout.
+	timer        *stall.Timer
+	stallTimeout time.Duration
 }
 
 // inspect looks at the source of a request without reading it.
@@ -31,7 +38,10 @@ func (r *Runner) inspect(ctx context.Context, req *request) (*source, error) {
 		return nil, sourceError(err)
 	}
 	id := Source{URL: req.at.String(), Size: s.Size, ModTime: s.ModTime, ETag: s.ETag}
-	return &source{Source: s, id: id, scratch: &r.scratch, space: r.scratch.NewReservation()}, nil
+	return &source{
+		Source: s, id: id, scratch: &r.scratch, space: r.scratch.NewReservation(),
+		stallTimeout: r.config.StallTimeout,
+	}, nil
 }
 
 // inspectOrRestore also finds a local source that a job had set aside for removal when it was
@@ -57,6 +67,7 @@ func sourceError(err error) error {
 	return err
 }
 
+// open opens the files. From a bucket it only starts to fetch them, so see wait.
 func (s *source) open(ctx context.Context) error {
 	if s.files != nil {
 		return nil
@@ -65,16 +76,29 @@ func (s *source) open(ctx context.Context) error {
 		if err := s.space.Grow(ctx, s.Size); err != nil {
 			return err
 		}
+		ctx, s.timer = stall.Watch(s.lifetime, s.stallTimeout)
+		ctx = store.WithProgress(ctx, s.timer.Progress)
 	}
 	files, err := s.Open(ctx, s.scratch.Folder)
 	s.files = files
 	return sourceError(err)
 }
 
+// wait returns once a source that is being fetched has arrived whole and unchanged. Until then
+// nothing that was read from it may be acted on, since a reader may take a failed download for a
+// damaged trace.
+func (s *source) wait(ctx context.Context) error {
+	if s.files == nil {
+		return nil
+	}
+	return sourceError(s.files.Wait(ctx))
+}
+
 func (s *source) close() {
 	if s.files != nil {
 		s.files.Close()
 	}
+	s.timer.Close()
 	s.space.Release()
 }
 
@@ -82,7 +106,7 @@ func (s *source) close() {
 func (s *source) readers(ctx context.Context) []File {
 	files := make([]File, len(s.files.List))
 	for i, f := range s.files.List {
-		content := io.NewSectionReader(watchedReader{ctx, f}, 0, f.Size())
+		content := io.NewSectionReader(watchedReader{ctx, f.WithContext(ctx)}, 0, f.Size())
 		files[i] = File{Name: f.Name, SectionReader: content}
 	}
 	return files
@@ -103,8 +127,11 @@ func (s *source) checksum(ctx context.Context) error {
 	for _, f := range s.readers(ctx) {
 		fmt.Fprint(sum, f.Name)
 		if _, err := io.CopyBuffer(sum, f, buf); err != nil {
-			return err
+			return sourceError(err)
 		}
+	}
+	if err := s.wait(ctx); err != nil {
+		return err
 	}
 	s.setChecksum(sum.Sum32())
 	return s.files.Check()

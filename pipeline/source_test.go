@@ -21,7 +21,7 @@ import (
 // object puts a source into a bucket, and returns its event.
 func (b *bed) object(bucket testbed.Bucket, name, content string) Event {
 	must(b, bucket.Put(testbed.Object{Name: name, Data: []byte(content)}))
-	return Event{Source: "s3://" + bucket.Name + "/" + name}
+	return Event{Source: bucket.Scheme + "://" + bucket.Name + "/" + name}
 }
 
 // openToOthers returns what the group or other users may open in the destination, or that itself.

@@ -38,6 +38,7 @@ func (r *Runner) try(ctx context.Context, req *request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	source.lifetime = ctx
 	defer source.close()
 	if !r.config.ShareOutputs {
 		t.dest = r.dest.WithAccess(source.Access(r.dest.Location(), req.key))
@@ -86,6 +87,9 @@ func (t *task) runAndCommit(ctx context.Context, p *plan) (Result, error) {
 		t.request.taken[p.slot.key] = true
 	}
 	if err != nil {
+		return Result{}, err
+	}
+	if err := t.source.wait(ctx); err != nil {
 		return Result{}, err
 	}
 	c := &commit{task: t, plan: p, runs: x.runs}

@@ -138,7 +138,7 @@ func (in *input) read(ctx context.Context, opts formats.Options) (profile *forma
 	default:
 		profile, err = formats.Read(ctx, in.name, in.files.List[0].SectionReader, opts)
 	}
-	if err := errors.Join(err, in.files.Check()); err != nil {
+	if err := in.files.Conclude(err); err != nil {
 		return nil, err
 	}
 	if in.unfinished != nil {

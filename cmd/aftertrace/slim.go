@@ -60,7 +60,9 @@ func (a *app) slim(ctx context.Context, source string, flags *slimFlags) error {
 		return err
 	}
 	flags.keep.Limits, flags.keep.Scratch = opts.Limits, opts.Scratch
-	in, err := a.openInput(ctx, source, flags.scratch)
+	reading, stopReading := context.WithCancelCause(ctx)
+	defer stopReading(nil)
+	in, err := a.openInput(reading, source, flags.scratch)
 	if err != nil {
 		return err
 	}
@@ -72,6 +74,7 @@ func (a *app) slim(ctx context.Context, source string, flags *slimFlags) error {
 	}
 	signals, release := a.signals(ctx)
 	defer release()
+	context.AfterFunc(signals.Stop, func() { stopReading(context.Cause(signals.Stop)) })
 	var findings []formats.Finding
 	flags.keep.Findings = &findings
 	cut := false
@@ -83,7 +86,7 @@ func (a *app) slim(ctx context.Context, source string, flags *slimFlags) error {
 		}
 		cut = errors.Is(err, formats.ErrTruncated)
 		if err != nil && !cut {
-			return fmt.Errorf("%s: %w", in.name, err)
+			return in.files.Conclude(fmt.Errorf("%s: %w", in.name, err))
 		}
 		return in.files.Check()
 	}

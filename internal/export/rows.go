@@ -158,10 +158,10 @@ func (e *Exporter) eachStoredRow(
 		return visitErr
 	})
 	if err != nil && visitErr == nil {
-		return fmt.Errorf("cannot read %s: %w; see what `aftertrace verify` says of it",
+		err = fmt.Errorf("cannot read %s: %w; see what `aftertrace verify` says of it",
 			source.Location(), err)
 	}
-	return err
+	return files.Conclude(err)
 }
 
 func (e *Exporter) readProfile(
@@ -177,7 +177,7 @@ func (e *Exporter) readProfile(
 	} else {
 		p, err = formats.Read(ctx, t.Name, files.List[0].SectionReader, e.Options)
 	}
-	if err := errors.Join(err, files.Check()); err != nil {
+	if err := files.Conclude(err); err != nil {
 		return nil, err
 	}
 	if p.Table.SelfCPU == nil {

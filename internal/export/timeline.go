@@ -117,9 +117,9 @@ func (e *Exporter) addRank(ctx context.Context, merger *merge.Merger, rank rankT
 		err = merger.Add(merge.Rank{Prefix: rank.prefix, Source: source, Shift: shift})
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", rank.trace.Name, err)
+		err = fmt.Errorf("%s: %w", rank.trace.Name, err)
 	}
-	return files.Check()
+	return files.Conclude(err)
 }
 
 // openToSlim opens a rank's trace. If that has been pruned, its slim copy serves, if there is one.

@@ -148,7 +148,10 @@ func (c *localCopy) writeSlim(ctx context.Context, w io.Writer, opts formats.Sli
 		err = formats.SlimFolder(ctx, w, c.files, opts)
 	}
 	if errors.Is(err, formats.ErrTruncated) {
-		return nil // The copy is valid, and the run's page has the finding.
+		err = nil // The copy is valid, and the run's page has the finding.
+	}
+	for _, opened := range c.opened {
+		err = opened.Conclude(err)
 	}
 	return err
 }

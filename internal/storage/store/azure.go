@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -115,20 +114,28 @@ func (a azureService) list(ctx context.Context, q query) (page []object, next st
 	return page, valueOf(out.NextMarker), nil
 }
 
-func (a azureService) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	out, err := a.container.NewBlobClient(name).DownloadStream(ctx, nil)
-	return out.Body, err
+func (a azureService) open(ctx context.Context, o object, s span) (content, error) {
+	out, err := a.container.NewBlobClient(o.name).DownloadStream(ctx, &blob.DownloadStreamOptions{
+		Range:            blob.HTTPRange{Offset: s.start, Count: s.end - s.start},
+		AccessConditions: ifUnchanged(o),
+	})
+	version := object{etag: string(valueOf(out.ETag))}
+	return content{body: out.Body, version: version, contentRange: valueOf(out.ContentRange)}, err
 }
 
 func (a azureService) remove(ctx context.Context, o object) error {
+	options := &blob.DeleteOptions{AccessConditions: ifUnchanged(o)}
+	_, err := a.container.NewBlobClient(o.name).Delete(ctx, options)
+	return err
+}
+
+// ifUnchanged returns the condition that a blob still has the object's ETag, if that is known.
+func ifUnchanged(o object) *blob.AccessConditions {
 	var condition blob.ModifiedAccessConditions
 	if o.etag != "" {
 		condition.IfMatch = new(azcore.ETag(o.etag))
 	}
-	_, err := a.container.NewBlobClient(o.name).Delete(ctx, &blob.DeleteOptions{
-		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &condition},
-	})
-	return err
+	return &blob.AccessConditions{ModifiedAccessConditions: &condition}
 }
 
 // azureBlockSize keeps each request short on a slow link, since Azurite ends one after five
@@ -148,6 +155,7 @@ var azureKinds = map[bloberror.Code]error{
 	bloberror.ContainerNotFound:         ErrNoBucket,
 	bloberror.BlobAlreadyExists:         fs.ErrExist,
 	bloberror.ConditionNotMet:           fs.ErrExist,
+	bloberror.InvalidRange:              errPastEnd,
 	bloberror.BlobArchived:              errArchived,
 	bloberror.AuthenticationFailed:      errBadCredentials,
 	bloberror.InvalidAuthenticationInfo: errBadCredentials,

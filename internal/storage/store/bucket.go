@@ -141,8 +141,9 @@ func (b *bucket) Stat(ctx context.Context, key string) (Info, error) {
 func (b *bucket) Open(ctx context.Context, key string) (io.ReadCloser, error) {
 	ctx, timer := b.watch(ctx)
 	r := &bucketReader{store: b, ctx: ctx, key: key, timer: timer}
-	err := b.withName(ctx, key, func(name string) (err error) {
-		r.body, err = b.client.open(ctx, name)
+	err := b.withName(ctx, key, func(name string) error {
+		got, err := b.client.open(ctx, object{name: name}, span{})
+		r.body = got.body
 		return err
 	})
 	if err != nil {

@@ -48,6 +48,7 @@ var (
 	errSamePath  = newKind("another object's name stands for the same path", ErrUnusableKey)
 	errEscapes   = newKind("a symbolic link leads out of the folder", ErrUnusableKey)
 	errIrregular = newKind("it is not a regular file", ErrUnusableKey)
+	errPastEnd   = errors.New("the range lies past the end of the object")
 	errNoAnswer  = errors.New("no answer")
 )
 

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path"
@@ -16,51 +18,77 @@ type File struct {
 	os *os.File
 }
 
+// WithContext returns a reader of the file whose waits for a download end with ctx, and count as
+// progress under it for as long as the download moves.
+func (f File) WithContext(ctx context.Context) *io.SectionReader {
+	outer, offset, size := f.Outer()
+	if r, isFetched := outer.(downloadReader); isFetched {
+		outer = downloadReader{ctx, r.download}
+	}
+	return io.NewSectionReader(outer, offset, size)
+}
+
 // Files are the open files of a source.
 type Files struct {
-	List   []File
-	source *Source
+	List     []File
+	source   *Source
+	download *download // nil unless the source is in a bucket
 }
 
 // Open makes the source's files local. From a bucket they are fetched to the folder scratch,
 // which is the temporary folder if it is empty.
-func (s *Source) Open(ctx context.Context, scratch string) (_ *Files, err error) {
-	if !s.Location().IsLocal() {
-		if err := checkRoom(scratch, s.Size); err != nil {
-			return nil, err
-		}
+//
+// It does not wait for the download, so ctx must last until Close. A read waits for its own bytes,
+// and fails if the download has failed. Since a reader may take that for a damaged trace, nothing
+// that is made from the files may be used before Wait, Check or Conclude has returned nil.
+func (s *Source) Open(ctx context.Context, scratch string) (*Files, error) {
+	if b, inBucket := s.store.(*bucket); inBucket {
+		return s.startDownload(ctx, b, scratch)
 	}
 	files := &Files{source: s}
-	defer func() {
-		if err != nil {
-			files.Close()
-		}
-	}()
-	for _, part := range s.parts {
-		r, err := s.store.Open(ctx, path.Join(s.key, part.Name))
-		if err != nil {
-			return nil, err
-		}
-		f, isLocal := r.(*os.File)
-		if !isLocal {
-			if f, part.Size, err = fetch(r, scratch); err != nil {
-				return nil, err
-			}
-		}
-		content := io.NewSectionReader(f, 0, part.Size)
-		files.List = append(files.List, File{Name: part.Name, SectionReader: content, os: f})
+	if err := files.openLocal(ctx); err != nil {
+		files.Close()
+		return nil, err
 	}
-	if s.Location().IsLocal() {
-		return files, files.Check()
+	return files, nil
+}
+
+func (f *Files) openLocal(ctx context.Context) error {
+	for _, part := range f.source.parts {
+		r, err := f.source.store.Open(ctx, path.Join(f.source.key, part.Name))
+		if err != nil {
+			return err
+		}
+		file := r.(*os.File)
+		content := io.NewSectionReader(file, 0, part.Size)
+		f.List = append(f.List, File{Name: part.Name, SectionReader: content, os: file})
 	}
-	return files, s.Check(ctx)
+	return f.Check()
+}
+
+// Wait waits until the files of a source in a bucket have been fetched. If it returns nil, they
+// hold the very version that Inspect saw. If there is another by now, the error wraps ErrChanged.
+func (f *Files) Wait(ctx context.Context) error {
+	if f.download == nil {
+		return nil
+	}
+	return f.download.wait(ctx)
+}
+
+// Conclude returns the outcome of work that has read the files and ended with err, which may be
+// nil. A failed download takes the place of err, since it is the cause.
+func (f *Files) Conclude(err error) error {
+	if f.download != nil && err != nil {
+		return cmp.Or(f.download.failure(), err)
+	}
+	return errors.Join(err, f.Check())
 }
 
 // Check returns ErrChanged if one of the files was written to since Inspect. A file that was only
-// renamed or removed still counts as intact.
+// renamed or removed still counts as intact. For a source in a bucket it is the same as Wait.
 func (f *Files) Check() error {
 	if f.source == nil || !f.source.Location().IsLocal() {
-		return nil
+		return f.Wait(context.Background()) // The download has a context of its own.
 	}
 	for i, file := range f.List {
 		if f.wasWritten(file, f.source.parts[i]) {
@@ -142,8 +170,12 @@ func (f *Files) ByName() map[string]*io.SectionReader {
 	return readers
 }
 
-// Close closes the files.
+// Close closes the files, and stops their download if that is still under way.
 func (f *Files) Close() {
+	if f.download != nil {
+		f.download.close()
+		return
+	}
 	for _, file := range f.List {
 		_ = file.os.Close() // they were only read, or are scratch
 	}

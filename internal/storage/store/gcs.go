@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -120,6 +120,7 @@ func gcsObject(a *storage.ObjectAttrs) object {
 	}
 	return object{
 		name: a.Name, size: a.Size, modTime: a.Updated, etag: a.Etag, generation: a.Generation,
+		crc32c: a.CRC32C,
 	}
 }
 
@@ -143,8 +144,23 @@ func (g gcsService) list(ctx context.Context, q query) (page []object, next stri
 	return page, next, err
 }
 
-func (g gcsService) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	return g.bucket.Object(name).ReadCompressed(true).NewReader(ctx)
+func (g gcsService) open(ctx context.Context, o object, s span) (content, error) {
+	handle := g.bucket.Object(o.name).ReadCompressed(true)
+	if o.generation != 0 {
+		handle = handle.If(storage.Conditions{GenerationMatch: o.generation})
+	}
+	const toEnd = -1
+	r, err := handle.NewRangeReader(ctx, s.start, cmp.Or(s.end-s.start, toEnd))
+	// The SDK has no type for this error.
+	if err != nil && strings.Contains(err.Error(), "partial request not satisfied") {
+		return content{}, errRangeIgnored
+	}
+	if err != nil {
+		return content{}, err
+	}
+	sent := span{r.Attrs.StartOffset, r.Attrs.StartOffset + r.Remain()}
+	version := object{generation: max(r.Attrs.Generation, 0)} // It is -1 if unknown.
+	return content{body: r, version: version, contentRange: sent.contentRange()}, nil
 }
 
 func (g gcsService) remove(ctx context.Context, o object) error {
@@ -192,6 +208,8 @@ var gcsKinds = map[int]error{
 	http.StatusForbidden:          errDenied,
 	http.StatusNotFound:           ErrNoBucket,
 	http.StatusPreconditionFailed: fs.ErrExist,
+
+	http.StatusRequestedRangeNotSatisfiable: errPastEnd,
 }
 
 // grpcStatuses has the HTTP status for each code of a bucket opened with grpc=true.

@@ -88,7 +88,18 @@ func isTemporary(status int) bool {
 
 // idleConnections are kept for each host. With fewer than there are concurrent readers, many
 // requests would open a new one.
-const idleConnections = 32
+const idleConnections = 4 * rangesAtOnce
+
+// useManyConnections gives each concurrent request a connection of its own. HTTP/2 would put them
+// all on one, and a store limits the speed of each connection.
+func useManyConnections(t *http.Transport) {
+	t.MaxIdleConnsPerHost = idleConnections
+	t.Protocols = new(http.Protocols)
+	t.Protocols.SetHTTP1(true)
+	if t.TLSClientConfig != nil {
+		t.TLSClientConfig.NextProtos = nil // A cloned transport would still offer HTTP/2.
+	}
+}
 
 // httpTransport reports progress, and leaves a body with Content-Encoding as it is stored. GCS and
 // Azure share it.
@@ -100,7 +111,7 @@ var httpTransport = sync.OnceValue(func() http.RoundTripper {
 	}
 	base = base.Clone()
 	base.DisableCompression = true
-	base.MaxIdleConnsPerHost = idleConnections
+	useManyConnections(base)
 	return progressTransport(base.RoundTrip)
 })
 
@@ -117,7 +128,7 @@ func (b *countedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// A sentBody is read in small steps, where HTTP/2 would take half a megabyte at once.
+// A sentBody is read in small steps, however large the buffer of its reader is.
 type sentBody struct{ countedBody }
 
 func (b *sentBody) Read(p []byte) (int, error) {

@@ -28,8 +28,8 @@ type s3Service struct {
 	sdk     *s3.Client
 	bucket  string
 	uploads *s3Uploads
-	// deleteLacksCondition records that the server has answered If-Match with NotImplemented.
-	deleteLacksCondition atomic.Bool
+	// These record that the server has answered If-Match with NotImplemented.
+	getLacksCondition, deleteLacksCondition atomic.Bool
 
 	probing sync.Mutex
 	// honoursCondition is what a probe has found out about deletes, or nil.
@@ -45,9 +45,7 @@ func connectS3(ctx context.Context, address *url.URL) (*client, error) {
 	uploader.As(&configured)
 	sdk := s3.New(configured.Options(), func(o *s3.Options) {
 		if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-			o.HTTPClient = buildable.WithTransportOptions(func(t *http.Transport) {
-				t.MaxIdleConnsPerHost = idleConnections
-			})
+			o.HTTPClient = buildable.WithTransportOptions(useManyConnections)
 		}
 		o.HTTPClient = progressTransport(o.HTTPClient.Do)
 		// Two conditional writes at once may conflict, and look-alikes throttle with this code.
@@ -111,12 +109,18 @@ func (s *s3Service) list(ctx context.Context, q query) (page []object, next stri
 	return page, valueOf(out.NextContinuationToken), nil
 }
 
-func (s *s3Service) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	out, err := s.sdk.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: &name})
-	if err != nil {
-		return nil, err
+func (s *s3Service) open(ctx context.Context, o object, part span) (content, error) {
+	in := &s3.GetObjectInput{
+		Bucket: &s.bucket, Key: &o.name,
+		IfMatch: optional(o.ifMatch()), Range: optional(part.rangeHeader()),
 	}
-	return out.Body, nil
+	send := func() (*s3.GetObjectOutput, error) { return s.sdk.GetObject(ctx, in) }
+	out, err := withOptionalCondition(&in.IfMatch, &s.getLacksCondition, send)
+	if err != nil {
+		return content{}, err
+	}
+	version := object{etag: valueOf(out.ETag)}
+	return content{body: out.Body, version: version, contentRange: valueOf(out.ContentRange)}, nil
 }
 
 func (s *s3Service) remove(ctx context.Context, o object) error {
@@ -236,6 +240,7 @@ var s3Kinds = map[string]error{
 	"NoSuchBucket":                 ErrNoBucket,
 	"InvalidBucketName":            ErrNoBucket,
 	"PreconditionFailed":           fs.ErrExist,
+	"InvalidRange":                 errPastEnd,
 	"InvalidAccessKeyId":           errBadCredentials,
 	"SignatureDoesNotMatch":        errBadCredentials,
 	"ExpiredToken":                 errBadCredentials,

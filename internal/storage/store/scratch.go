@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -137,33 +136,30 @@ func checkRoom(scratch string, bytes int64) error {
 	return setting.ScratchError(scratch, cause)
 }
 
-// Spool copies a stream to a scratch file, as Source.Open does with an object.
+// Spool copies a stream to a scratch file.
 func Spool(r io.Reader, scratch string) (*Files, error) {
-	f, size, err := fetch(io.NopCloser(r), scratch)
+	f, err := createUnnamed(scratch)
 	if err != nil {
 		return nil, err
+	}
+	// The wrapper hides the file's ReadFrom, which would not use the larger buffer.
+	size, err := io.CopyBuffer(struct{ io.Writer }{f}, r, make([]byte, 256<<10))
+	if err != nil {
+		_ = f.Close()
+		return nil, setting.ScratchError(scratch, err)
 	}
 	return &Files{List: []File{{SectionReader: io.NewSectionReader(f, 0, size), os: f}}}, nil
 }
 
-// fetch copies r to a file with no name, which not even a killed process leaves behind.
-func fetch(r io.ReadCloser, scratch string) (*os.File, int64, error) {
-	defer r.Close()
+// createUnnamed creates a file with no name, which not even a killed process leaves behind.
+func createUnnamed(scratch string) (*os.File, error) {
 	f, err := os.CreateTemp(scratch, "aftertrace-")
 	if err != nil {
-		return nil, 0, setting.ScratchError(scratch, err)
+		return nil, setting.ScratchError(scratch, err)
 	}
-	var size int64
-	if err = os.Remove(f.Name()); err == nil {
-		// The wrapper hides the file's ReadFrom, which would not use the larger buffer.
-		size, err = io.CopyBuffer(struct{ io.Writer }{f}, r, make([]byte, 256<<10))
+	if err := os.Remove(f.Name()); err != nil {
+		_ = f.Close()
+		return nil, setting.ScratchError(scratch, err)
 	}
-	if err == nil {
-		return f, size, nil
-	}
-	_ = f.Close()
-	if _, fromStore := errors.AsType[*Error](err); !fromStore {
-		err = setting.ScratchError(scratch, err)
-	}
-	return nil, 0, err
+	return f, nil
 }

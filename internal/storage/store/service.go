@@ -18,8 +18,10 @@ type service interface {
 	stat(ctx context.Context, name string) (object, error)
 	// list returns one page, and the token of the next one if there is one.
 	list(ctx context.Context, q query) (page []object, next string, err error)
-	// open returns the stored bytes, whatever the object's Content-Encoding.
-	open(ctx context.Context, name string) (io.ReadCloser, error)
+	// open returns a span of the stored bytes, whatever the object's Content-Encoding. The zero span
+	// stands for all of them. If the object comes from stat or list, that is on condition that it
+	// has not changed.
+	open(ctx context.Context, o object, s span) (content, error)
 	// remove deletes an object. If it comes from stat, that is on condition that it has not
 	// changed.
 	remove(ctx context.Context, o object) error
@@ -37,6 +39,8 @@ type object struct {
 	etag    string
 	// generation is the version of an object in GCS.
 	generation int64
+	// crc32c is the checksum of an object in GCS, or 0 if it is not known.
+	crc32c uint32
 	// isPrefix marks a name that ends in a slash and stands for all objects below it.
 	isPrefix bool
 	// isMarked says that the object's metadata calls it a folder.
@@ -48,7 +52,36 @@ func (o object) info(name string) Info {
 	if o.isPrefix || o.isMarked {
 		return Info{Name: name, Dir: true}
 	}
-	return Info{Name: name, Size: o.size, ModTime: o.modTime.UTC(), ETag: strings.Trim(o.etag, `"`)}
+	return Info{Name: name, Size: o.size, ModTime: o.modTime.UTC(), ETag: o.bareETag(), object: o}
+}
+
+// bareETag returns the ETag without its quotes, which only some answers have.
+func (o object) bareETag() string { return strings.Trim(o.etag, `"`) }
+
+// ifMatch returns the value of an If-Match header for this version, or "" if there is none. A weak
+// ETag never matches.
+func (o object) ifMatch() string {
+	if strings.HasPrefix(o.etag, "W/") {
+		return ""
+	}
+	return o.etag
+}
+
+// differsFrom reports whether two answers name different versions of an object.
+func (o object) differsFrom(other object) bool {
+	if o.generation != 0 && other.generation != 0 {
+		return o.generation != other.generation
+	}
+	return o.etag != "" && other.etag != "" && o.bareETag() != other.bareETag()
+}
+
+// A content is the answer to a request for an object's bytes.
+type content struct {
+	body io.ReadCloser
+	// version has only the ETag or the generation.
+	version object
+	// contentRange is the Content-Range header, if there is one.
+	contentRange string
 }
 
 // A query asks for one page of the objects whose names start with a prefix.

@@ -72,6 +72,9 @@ type Info struct {
 	// Err is set in a listing if this entry cannot be read. Its Name may then not be a valid key.
 	// The listing continues past it.
 	Err error
+
+	// object is the version that a bucket described.
+	object object
 }
 
 // Same reports whether two descriptions of a file are of the same content.

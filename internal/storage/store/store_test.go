@@ -289,6 +289,9 @@ func TestBuckets(t *testing.T) {
 			for name, test := range habits {
 				t.Run(name, func(t *testing.T) { test(t, place{b, "pre/" + name}) })
 			}
+			for name, test := range fetches {
+				t.Run(name, func(t *testing.T) { test(t, place{b, "pre/" + name}) })
+			}
 			top := open(t, b.URL(""))
 			if got := names(t, top, ""); !slices.Equal(got, []string{"pre/"}) {
 				t.Errorf("the URL's path is not kept to: the bucket holds %q", got)
@@ -356,7 +359,10 @@ func TestALostConnectionIsNoShortFile(t *testing.T) {
 	must(t, WriteFile(t.Context(), s, "k", Replace, []byte("0123456789")))
 	source, err := Inspect(t.Context(), s, "k", nil)
 	must(t, err)
-	_, err = source.Open(t.Context(), "")
+	files, err := source.Open(t.Context(), "")
+	must(t, err)
+	defer files.Close()
+	_, err = io.ReadAll(files.List[0])
 	if err == nil || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "endpoint=") {
 		t.Errorf("got %v", err)
 	}

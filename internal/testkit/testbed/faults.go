@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log"
@@ -99,6 +100,20 @@ func IsDelete(r *http.Request) bool {
 
 // IsConditional matches a write to S3 that must not replace an object.
 func IsConditional(r *http.Request) bool { return r.Header.Get("If-None-Match") != "" }
+
+// RangeStart returns the first offset that a request asks for, and whether it asks for a range.
+func RangeStart(r *http.Request) (start int64, isRange bool) {
+	_, err := fmt.Sscanf(cmp.Or(r.Header.Get("Range"), r.Header.Get("X-Ms-Range")), "bytes=%d-", &start)
+	return start, err == nil
+}
+
+// Hold delays a request until the channel is closed, or its client has gone.
+func Hold(r *http.Request, until <-chan struct{}) {
+	select {
+	case <-until:
+	case <-r.Context().Done():
+	}
+}
 
 // A SlowLink is an uplink that all requests share.
 type SlowLink struct {

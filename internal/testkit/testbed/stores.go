@@ -35,6 +35,8 @@ type Bucket struct {
 	Scheme, Name, Query string
 	// S3 is a client, if the server speaks S3.
 	S3 *s3.Client
+	// ChecksSignatures says that the server refuses a request whose headers a Fault has changed.
+	ChecksSignatures bool
 
 	address string // host:port
 	put     func(Object) error
@@ -147,6 +149,7 @@ func MinIO(t testing.TB, env ...string) Bucket {
 	)
 	Start(t, cmd).Await(`API: `, 1)
 	b := s3Bucket("http://" + address)
+	b.ChecksSignatures = true
 	Until(t, "MinIO to take a bucket", func() bool {
 		_, err := b.S3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &b.Name})
 		return err == nil
@@ -175,6 +178,8 @@ func Azurite(t testing.TB) Bucket {
 		Name:    "traces",
 		Query:   "protocol=http&localemu=true&domain=" + address,
 		address: address,
+
+		ChecksSignatures: true,
 	}
 	b.put = func(o Object) error {
 		options := &azblob.UploadBufferOptions{
