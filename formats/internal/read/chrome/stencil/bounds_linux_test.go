@@ -1,33 +1,18 @@
 package stencil_test
 
 import (
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/aftertrace/aftertrace/formats/internal/read/chrome/stencil"
 	"github.com/aftertrace/aftertrace/formats/internal/read/jsonscan"
+	"github.com/aftertrace/aftertrace/internal/testkit/fence"
 )
-
-// guardedPage returns a page of zeros between two that cannot be read.
-func guardedPage(t *testing.T) []byte {
-	size := os.Getpagesize()
-	pages, err := syscall.Mmap(-1, 0, 3*size, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = syscall.Munmap(pages) })
-	if err := syscall.Mprotect(pages[size:2*size], syscall.PROT_READ|syscall.PROT_WRITE); err != nil {
-		t.Fatal(err)
-	}
-	return pages[size : 2*size]
-}
 
 // A read before the text or past its padding ends the test with a fault.
 func TestAssemblyStaysWithinThePadding(t *testing.T) {
 	const object = `{"a": "a name", "ts": 12.5, "dur": 3}`
-	page := guardedPage(t)
+	page := fence.Memory(t, 1)
 	for _, gap := range []int{2, 31} {
 		table := stencil.New(gap, 1<<20)
 		if table == nil {

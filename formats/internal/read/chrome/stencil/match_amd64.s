@@ -39,11 +39,11 @@ GLOBL decimals<>(SB), RODATA|NOPTR, $32
 	VPSUBUSB Y3, Y2, Y2                         \
 	VPOR     Y2, Y0, Y0
 
-// func match(out *run, text []byte, pos, stop, gap int, buckets *uint32, entries *byte)
+// func hashEvents(keys *[runLength]key, text []byte, pos, stop, gap int, buckets *buckets) int
 //
-// SI is the event, R8 the end of the text, R9 the stop, R10 the gap, R13 out and R15 the count.
-TEXT ·match(SB), NOSPLIT, $0-72
-	MOVQ out+0(FP), R13
+// SI is the event, R8 the end of the text, R9 the stop, R10 the gap and R15 the count.
+TEXT ·hashEvents(SB), NOSPLIT, $0-72
+	MOVQ keys+0(FP), R13
 	MOVQ text_base+8(FP), SI
 	MOVQ text_len+16(FP), R8
 	MOVQ stop+40(FP), R9
@@ -52,21 +52,13 @@ TEXT ·match(SB), NOSPLIT, $0-72
 	ADDQ pos+32(FP), SI
 	MOVQ gap+48(FP), R10
 	MOVQ buckets+56(FP), R11
-	MOVQ entries+64(FP), R12
+	LEAQ keep<>+32(SB), R12
 	XORL R15, R15
-	MOVL $0, run_missLength(R13)
 
-	SPREAD(0x010a010a, X4, Y4)   // 10 and 1
-	SPREAD(0x00010064, X5, Y5)   // 100 and 1
-	SPREAD(0x00012710, X6, Y6)   // 10,000 and 1
-	SPREAD(100000000, X7, Y7)
 	SPREAD(0x7d7d7d7d, X8, Y8)   // '}'
 	SPREAD(0x7b7b7b7b, X9, Y9)   // '{'
 	SPREAD(0x46464646, X10, Y10) // moves the digits to the top of the signed bytes
 	SPREAD(0x75757575, X11, Y11) // and this is just below them
-	SPREAD(0x7f7f7f7f, X12, Y12)
-	SPREAD(0x39393939, X13, Y13) // '9'
-	VPXOR Y14, Y14, Y14
 
 event:
 	CMPQ    SI, R9
@@ -79,6 +71,7 @@ event:
 
 	// Hash the text without its digits, up to a closing brace that has an opening one at the right distance.
 scan:
+	PREFETCHT0 1024(DI) // another core may have just written the text
 	VMOVDQU   (DI), Y1
 	VPCMPEQB  (DI)(R10*1), Y9, Y2
 	VPCMPEQB  Y1, Y8, Y3
@@ -97,7 +90,7 @@ scan:
 
 ended:
 	TZCNTL AX, AX
-	LEAQ   keep<>+32(SB), BX
+	MOVQ   R12, BX
 	SUBQ   AX, BX
 	VPAND  (BX), Y1, Y1
 	HASH
@@ -116,15 +109,72 @@ ended:
 	CRC32Q       AX, DX
 	CRC32Q       BX, DX
 
-	MOVL DX, AX
-	ANDL $((1<<const_bucketBits)-1), AX
-	MOVL (R11)(AX*4), BX
+	MOVL       DX, key_hash(R13)(R15*8)
+	MOVL       CX, key_length(R13)(R15*8)
+	ANDL       $((1<<const_bucketBits)-1), DX
+	PREFETCHT0 (R11)(DX*4)
+	INCL       R15
+	MOVQ       DI, SI
+	CMPL       R15, $const_runLength
+	JB         event
+
+done:
+	MOVQ R15, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// FIRST_ENTRY sets BX to the offset of the first entry in the bucket of a hash.
+#define FIRST_ENTRY(hash) \
+	MOVL hash, BX                      \
+	ANDL $((1<<const_bucketBits)-1), BX \
+	MOVL (R11)(BX*4), BX
+
+// func fitEvents(hits *[runLength]Hit, text []byte, keys []key, buckets *buckets, entries []byte) int
+//
+// SI is the event, CX its length, DX its hit, R8 its key and R9 the end of the keys.
+TEXT ·fitEvents(SB), NOSPLIT, $0-96
+	MOVQ hits+0(FP), DX
+	MOVQ text_base+8(FP), SI
+	MOVQ keys_base+32(FP), R8
+	MOVQ keys_len+40(FP), R9
+	LEAQ (R8)(R9*8), R9
+	MOVQ buckets+56(FP), R11
+	MOVQ entries_base+64(FP), R12
+
+	SPREAD(0x010a010a, X4, Y4)   // 10 and 1
+	SPREAD(0x00010064, X5, Y5)   // 100 and 1
+	SPREAD(0x00012710, X6, Y6)   // 10,000 and 1
+	SPREAD(100000000, X7, Y7)
+	SPREAD(0x7f7f7f7f, X12, Y12)
+	SPREAD(0x39393939, X13, Y13) // '9'
+	VPXOR Y14, Y14, Y14
+
+event:
+	CMPQ R8, R9
+	JAE  done
+
+	// Fetch the start of a later event's stencil.
+	LEAQ       (const_fetchAhead*key__size)(R8), AX
+	CMPQ       AX, R9
+	CMOVQCC    R8, AX
+	FIRST_ENTRY(key_hash(AX))
+	PREFETCHT0 (R12)(BX*1)
+	PREFETCHT0 64(R12)(BX*1)
+	PREFETCHT0 128(R12)(BX*1)
+	PREFETCHT0 192(R12)(BX*1)
+
+	MOVL key_hash(R8), R10
+	MOVL key_length(R8), CX
+	LEAQ (SI)(CX*1), DI // the next event
+	CMPB (DI), $'{'
+	JNE  done
+	FIRST_ENTRY(R10)
 
 entry:
 	TESTL BX, BX
-	JZ    missed
+	JZ    done
 	ADDQ  R12, BX
-	CMPL  DX, header_hash(BX)
+	CMPL  R10, header_hash(BX)
 	JNE   other
 	CMPW  CX, header_length(BX)
 	JNE   other
@@ -143,12 +193,10 @@ compare:
 	VPTEST Y0, Y0
 	JNZ    other
 
-	IMUL3Q $Hit__size, R15, DX
-	LEAQ   run_hits(R13)(DX*1), DX
-	MOVL   header_number(BX), AX
-	MOVL   AX, Hit_Stencil(DX)
-	CMPW   header_withPlaces(BX), $0
-	JEQ    hit
+	MOVL header_number(BX), AX
+	MOVL AX, Hit_Stencil(DX)
+	CMPW header_withPlaces(BX), $0
+	JEQ  hit
 
 	// Each whole number is the 16 bytes that end with it, masked to the values of its digits. They are joined in twos, fours and eights.
 	LEAQ        header__size(BX)(CX*1), BX
@@ -183,21 +231,18 @@ compare:
 	VMOVQ      X2, Hit_thousandths(DX)
 
 hit:
-	INCL R15
+	ADDQ $Hit__size, DX
+	ADDQ $key__size, R8
 	MOVQ DI, SI
-	CMPL R15, $const_runLength
-	JB   event
-	JMP  done
+	JMP  event
 
 other:
 	MOVL header_next(BX), BX
 	JMP  entry
 
-missed:
-	MOVL CX, run_missLength(R13)
-	MOVL DX, run_missHash(R13)
-
 done:
-	MOVL R15, run_count(R13)
+	SUBQ keys_base+32(FP), R8
+	SHRQ $3, R8
+	MOVQ R8, ret+88(FP)
 	VZEROUPPER
 	RET

@@ -1,7 +1,9 @@
-//go:build !amd64 || purego
+//go:build !(amd64 || arm64) || purego
 
 package stencil
 
 const supported = false
 
-func match(*run, []byte, int, int, int, *uint32, *byte) {}
+func hashEvents(*[runLength]key, []byte, int, int, int, *buckets) int { return 0 }
+
+func fitEvents(*[runLength]Hit, []byte, []key, *buckets, []byte) int { return 0 }

@@ -7,7 +7,12 @@
 // same places. So it needs no parsing.
 //
 // An event's stencil is found by a hash of its text without the digits. That pays only with vector
-// instructions, so on other processors a Table finds nothing.
+// instructions, so there are stencils only on amd64 with AVX2, and on arm64.
+//
+// Two loops in assembly do the work. hashEvents finds the ends and hashes of a run of events, and
+// fitEvents then compares each event with its stencil. Since the hashes are known in advance, a
+// stencil is fetched into the cache while earlier events are compared. plain_test.go has both loops
+// in plain Go, which is the easiest way to see what they do.
 package stencil
 
 import (
@@ -28,7 +33,8 @@ const (
 	longest    = 4096
 	widestGap  = 31 // a vector that starts this far ahead still ends within the padding
 	bucketBits = 14
-	runLength  = 64 // events, whose text is then still in the first cache when their numbers are read
+	runLength  = 64 // events, whose text is then still in the first cache when it is read again
+	fetchAhead = 2  // events
 )
 
 // A header starts each entry of a table. The stencil follows it, and then its places if it has any.
@@ -40,6 +46,9 @@ type header struct {
 	withPlaces uint16 // 1 or 0
 }
 
+// buckets holds the offset of the first entry for each value of the low bits of a hash, or 0.
+type buckets [1 << bucketBits]uint32
+
 // mostPerBucket bounds the time lost on events that differ only in digits that may not vary.
 const mostPerBucket = 8
 
@@ -49,22 +58,26 @@ type Table struct {
 	room    int // for entries, in bytes
 	count   uint32
 	entries []byte // none is at offset 0
-	buckets [1 << bucketBits]uint32
+	buckets buckets
 	// missed holds the hashes of the events that fitted no stencil. An event gets a stencil only
 	// when it comes a second time.
 	missed [1 << bucketBits]uint16
 
-	run run
+	keys [runLength]key
+	hits [runLength]Hit
+	// miss is the event at which Match stopped because it fits no stencil, or else zero.
+	miss key
+	// afterMiss holds the keys of the events after that one. The next Match needs no new keys if its
+	// arguments are those of resume.
+	afterMiss []key
+	resume    stretch
 }
 
-// A run is what the assembly returns.
-type run struct {
-	count uint32
-	// These describe the event that fitted no stencil, if its end was found. Otherwise missLength
-	// is 0.
-	missLength, missHash uint32
-	hits                 [runLength]Hit
-}
+// A key is what an event is looked up by. Its length reaches to the start of the next event.
+type key struct{ hash, length uint32 }
+
+// A stretch describes the arguments of Match.
+type stretch struct{ size, pos, stop int }
 
 // A Hit is an event that fits a stencil.
 type Hit struct {
@@ -97,20 +110,34 @@ func New(gap, room int) *Table {
 // an event that starts at stop or later. 64 zero bytes must follow text. The result is valid until
 // the next call.
 func (t *Table) Match(text []byte, pos, stop int) []Hit {
-	match(&t.run, text, pos, min(stop, len(text)), t.gap, &t.buckets[0], &t.entries[0])
-	return t.run.hits[:t.run.count]
+	stop = min(stop, len(text))
+	// The old keys may stem from another text of this size. That can only cause a miss, because
+	// fitEvents checks every byte.
+	keys := t.afterMiss
+	if len(keys) == 0 || t.resume != (stretch{len(text), pos, stop}) {
+		keys = t.keys[:hashEvents(&t.keys, text, pos, stop, t.gap, &t.buckets)]
+	}
+	n := fitEvents(&t.hits, text[pos:], keys, &t.buckets, t.entries)
+	t.miss, t.afterMiss = key{}, nil
+	if n < len(keys) {
+		for _, k := range keys[:n+1] {
+			pos += int(k.length)
+		}
+		t.miss, t.afterMiss, t.resume = keys[n], keys[n+1:], stretch{len(text), pos, stop}
+	}
+	return t.hits[:n]
 }
 
 // Missed reports whether the last Match stopped at a whole event that fits no stencil.
-func (t *Table) Missed() bool { return t.run.missLength != 0 }
+func (t *Table) Missed() bool { return t.miss.length != 0 }
 
 // Wants reports whether the event that Match missed is worth a stencil. length is the distance from
 // its start to that of the next event.
 func (t *Table) Wants(length int) bool {
-	if length != int(t.run.missLength) || length < shortest {
+	if length != int(t.miss.length) || length < shortest {
 		return false
 	}
-	bucket, mark := t.bucket(), uint16(t.run.missHash>>16)
+	bucket, mark := t.bucket(), uint16(t.miss.hash>>16)
 	if t.missed[bucket] != mark {
 		t.missed[bucket] = mark
 		return false
@@ -122,7 +149,7 @@ func (t *Table) Wants(length int) bool {
 	return entries < mostPerBucket
 }
 
-func (t *Table) bucket() uint32 { return t.run.missHash & (1<<bucketBits - 1) }
+func (t *Table) bucket() uint32 { return t.miss.hash & (1<<bucketBits - 1) }
 
 // Add adds the stencil of an event that Wants has accepted, and returns its number. places is nil
 // if the event's numbers are of no interest. A full table first forgets all its stencils, and
@@ -133,7 +160,7 @@ func (t *Table) Add(stencil []byte, places *Places) (number uint32) {
 		clear(t.buckets[:])
 	}
 	h := header{
-		next: t.buckets[t.bucket()], hash: t.run.missHash, number: t.count,
+		next: t.buckets[t.bucket()], hash: t.miss.hash, number: t.count,
 		length: uint16(len(stencil)),
 	}
 	if places != nil {

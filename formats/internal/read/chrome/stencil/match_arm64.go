@@ -1,0 +1,7 @@
+//go:build !purego
+
+package stencil
+
+import "golang.org/x/sys/cpu"
+
+var supported = cpu.ARM64.HasCRC32
