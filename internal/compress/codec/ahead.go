@@ -6,16 +6,37 @@ import (
 	"github.com/aftertrace/aftertrace/internal/panics"
 )
 
-// ReadAhead reads src on another goroutine, so that decompression runs in parallel with the code
-// that consumes its output. Close waits for that goroutine, and leaves src open.
-func ReadAhead(src io.Reader) io.ReadCloser {
-	const blocks = 8
-	a := &aheadReader{
-		full: make(chan []byte, blocks),
-		free: make(chan []byte, blocks),
+const (
+	aheadBlocks    = 8
+	aheadBlockSize = 512 << 10
+	// aheadMargin is the free room before and after the data of a block, for Lend.
+	aheadMargin = 16 << 10
+)
+
+// An AheadReader reads its source on another goroutine, so that decompression runs in parallel with
+// the code that consumes its output. That goroutine passes on full blocks, and gets empty ones back.
+type AheadReader struct {
+	full    chan aheadBlock
+	free    chan []byte
+	stop    chan struct{}
+	err     error // valid once full is closed
+	current aheadBlock
+}
+
+// An aheadBlock holds data that is yet to be consumed in memory[start:end].
+type aheadBlock struct {
+	memory     []byte
+	start, end int
+}
+
+// ReadAhead starts to read src.
+func ReadAhead(src io.Reader) *AheadReader {
+	a := &AheadReader{
+		full: make(chan aheadBlock, aheadBlocks),
+		free: make(chan []byte, aheadBlocks),
 		stop: make(chan struct{}),
 	}
-	for range blocks {
+	for range aheadBlocks {
 		a.free <- nil // allocated on first use, since most inputs are small
 	}
 	go func() {
@@ -25,57 +46,85 @@ func ReadAhead(src io.Reader) io.ReadCloser {
 	return a
 }
 
-// An aheadReader passes full blocks from its goroutine to Read, and empty ones back.
-type aheadReader struct {
-	full, free  chan []byte
-	stop        chan struct{}
-	err         error // valid once full is closed
-	block, rest []byte
-}
-
 // produce fills blocks until src fails or ends, or the reader is closed.
-func (a *aheadReader) produce(src io.Reader) (err error) {
-	const size = 512 << 10
+func (a *AheadReader) produce(src io.Reader) (err error) {
 	for err == nil {
-		var block []byte
+		var memory []byte
 		select {
 		case <-a.stop:
 			return io.ErrClosedPipe
-		case block = <-a.free:
+		case memory = <-a.free:
 		}
-		if block == nil {
-			block = make([]byte, size)
+		if memory == nil {
+			memory = make([]byte, aheadMargin+aheadBlockSize+aheadMargin)
 		}
-		n := 0
+		data, n := memory[aheadMargin:aheadMargin+aheadBlockSize], 0
 		// Half a block is enough. Filling it to the end would take a small read, and for small
 		// reads the decoder must copy its output once more.
-		for n < size/2 && err == nil {
+		for n < len(data)/2 && err == nil {
 			var read int
-			read, err = src.Read(block[n:size])
+			read, err = src.Read(data[n:])
 			n += read
 		}
-		a.full <- block[:n]
+		if n > 0 {
+			a.full <- aheadBlock{memory, aheadMargin, aheadMargin + n}
+		}
 	}
 	return err
 }
 
-func (a *aheadReader) Read(p []byte) (int, error) {
-	for len(a.rest) == 0 {
-		if a.block != nil {
-			a.free <- a.block
-		}
-		block, ok := <-a.full
-		a.block, a.rest = block, block
-		if !ok {
-			return 0, a.err
-		}
+// unread returns the current block if it has data left, and otherwise waits for the next. ok is
+// false if the source has no more.
+func (a *AheadReader) unread() (block aheadBlock, ok bool) {
+	if a.current.start < a.current.end {
+		return a.current, true
 	}
-	n := copy(p, a.rest)
-	a.rest = a.rest[n:]
+	block, ok = <-a.full
+	return block, ok
+}
+
+// moveTo makes block the current one. If the block before it was used up, its memory is reused.
+func (a *AheadReader) moveTo(block aheadBlock) {
+	if a.current.memory != nil && a.current.start == a.current.end {
+		a.free <- a.current.memory
+	}
+	a.current = block
+}
+
+func (a *AheadReader) Read(p []byte) (int, error) {
+	block, ok := a.unread()
+	if !ok {
+		return 0, a.err
+	}
+	n := copy(p, block.memory[block.start:block.end])
+	block.start += n
+	a.moveTo(block)
 	return n, nil
 }
 
-func (a *aheadReader) Close() error {
+// Lend consumes the rest of a block without copying it. It returns prefix followed by that data, with
+// at least spare bytes of capacity after them. The caller may use this memory until its next Read,
+// or its next Lend that succeeds, whose prefix may be part of it.
+//
+// Lend returns nil if prefix or spare is too large, or if the source has no more. Read then gives
+// the data or the error.
+func (a *AheadReader) Lend(prefix []byte, spare int) []byte {
+	if len(prefix) > aheadMargin || spare > aheadMargin {
+		return nil
+	}
+	block, ok := a.unread()
+	if !ok {
+		return nil
+	}
+	lent := block.memory[block.start-len(prefix) : block.end]
+	copy(lent, prefix)
+	block.start = block.end
+	a.moveTo(block)
+	return lent
+}
+
+// Close waits for the reader's goroutine, and leaves the source open.
+func (a *AheadReader) Close() error {
 	close(a.stop)
 	for range a.full { //nolint:revive // draining is the point
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -282,6 +283,45 @@ func TestReadAhead(t *testing.T) {
 	defer faulty.Close()
 	if _, err := io.ReadAll(faulty); !errors.As(err, new(*panics.Error)) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLendingAndReadingInTurns(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	data := make([]byte, 3*aheadBlocks*aheadBlockSize)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	ahead := ReadAhead(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errBroken)))
+	defer ahead.Close()
+	const spare = 64
+	var window []byte // the latest bytes, which end at data[consumed]
+	consumed, loans := 0, 0
+	for consumed < len(data) {
+		prefix := window[len(window)-min(len(window), rng.IntN(2*aheadMargin)):]
+		start := consumed - len(prefix)
+		if window = ahead.Lend(prefix, spare); window != nil {
+			clear(window[len(window) : len(window)+spare])
+			loans++
+		} else {
+			window, start = make([]byte, 1+rng.IntN(aheadBlockSize)), consumed
+			n, err := ahead.Read(window)
+			if err != nil {
+				t.Fatalf("at byte %d: %v", consumed, err)
+			}
+			window = window[:n]
+		}
+		consumed = start + len(window)
+		if !bytes.Equal(window, data[start:consumed]) {
+			t.Fatalf("the bytes from %d to %d are wrong", start, consumed)
+		}
+	}
+	if loans == 0 {
+		t.Error("nothing was lent")
+	}
+	if lent := ahead.Lend(nil, spare); lent != nil {
+		t.Errorf("%d bytes were lent after the end", len(lent))
+	}
+	if _, err := ahead.Read(make([]byte, 1)); !errors.Is(err, errBroken) {
+		t.Errorf("got %v, want the source's error", err)
 	}
 }
 

@@ -50,6 +50,9 @@
 	SUBL  AX, HAVE        \
 	ADDQ  OUT, DX
 
+// PREFETCHW_OUT is PREFETCHW offset(OUT), which Go's assembler lacks. It never faults.
+#define PREFETCHW_OUT(offset) BYTE $0x0f; BYTE $0x0d; BYTE $0x8f; LONG $offset
+
 #define COPY(offset) \
 	VMOVDQU offset(FROM), Y0 \
 	VMOVDQU Y0, offset(OUT)
@@ -117,6 +120,9 @@ next:
 	ACCEPT
 
 copy:
+	// Another core was the last to read this memory. Claiming it early hides the wait for that core.
+	PREFETCHW_OUT(2048)
+	PREFETCHW_OUT(2112)
 	COPY(0)
 	COPY(32)
 	COPY(64)

@@ -26,6 +26,16 @@ const Padding = 64
 // DefaultWindow is small enough to stay in a core's cache between the read and the scan.
 const DefaultWindow = 256 << 10
 
+// A Lender is an input that has its bytes in memory already. A Scanner borrows that memory as its
+// window, which saves copying the input.
+type Lender interface {
+	// Lend consumes at least one byte of the input, and returns prefix followed by what it consumed.
+	// The result has at least spare bytes of capacity beyond its length. It belongs to the caller
+	// until the next successful Lend, or the next Read. If the result is nil, nothing was consumed,
+	// and the caller must use Read.
+	Lend(prefix []byte, spare int) []byte
+}
+
 // A Scanner parses one input. It is not safe for concurrent use.
 type Scanner struct {
 	// Damage is the first invalid JSON that was read past.
@@ -39,6 +49,7 @@ type Scanner struct {
 	in      io.Reader
 	limits  trace.Limits
 	buf     []byte // the window; Padding zeros follow it within its capacity
+	own     []byte // the memory for a window that is not borrowed, with room for the Padding
 	pos     int
 	base    int64 // offset of buf[0] in the input
 	readErr error // why there is no more input
@@ -54,19 +65,20 @@ type Scanner struct {
 
 // New returns a scanner with a window of the given size, which grows if a unit needs it.
 func New(in io.Reader, window int, limits trace.Limits) *Scanner {
+	own := make([]byte, window+Padding)
 	return &Scanner{
 		in: in, limits: limits.OrDefaults(), Budget: trace.NewBudget(limits.Memory),
-		buf: make([]byte, 0, window+Padding),
+		buf: own[:0], own: own,
 	}
 }
 
 // Reset continues with in, which starts at offset, inside depth containers.
 func (s *Scanner) Reset(in io.Reader, offset int64, depth int) {
 	*s = Scanner{
-		in: in, limits: s.limits, Budget: s.Budget, reserved: s.reserved, buf: s.buf[:0],
-		base: offset, depth: depth,
+		in: in, limits: s.limits, Budget: s.Budget, reserved: s.reserved,
+		buf: s.own[:0], own: s.own, base: offset, depth: depth,
 	}
-	clear(s.buf[:Padding])
+	clear(s.own[:Padding])
 }
 
 // Reserve takes bytes from the Budget until Release.
@@ -78,7 +90,7 @@ func (s *Scanner) Reserve(bytes int64) error {
 // Release returns what was reserved. The scanner is of no use afterwards.
 func (s *Scanner) Release() {
 	s.Budget.Return(s.reserved)
-	s.reserved, s.buf = 0, nil
+	s.reserved, s.buf, s.own = 0, nil, nil
 }
 
 // Buffered returns how many bytes after the position have been read.
@@ -176,9 +188,27 @@ func MostReserved(limits trace.Limits) int64 { return 2 * int64(longestUnit(limi
 
 // fill drops what precedes the position and reads more.
 func (s *Scanner) fill() error {
-	rest, size := s.buf[s.pos:], cap(s.buf)-Padding
-	if len(rest) > size/2 {
-		if len(rest) >= longestUnit(s.limits) {
+	rest := s.buf[s.pos:]
+	var window []byte
+	if lender, ok := s.in.(Lender); ok {
+		window = lender.Lend(rest, Padding)
+	}
+	if window == nil {
+		if err := s.makeRoom(len(rest)); err != nil {
+			return err
+		}
+		window = s.readAfter(rest)
+	}
+	clear(window[len(window) : len(window)+Padding])
+	s.base += int64(s.pos)
+	s.buf, s.pos = window, 0
+	return nil
+}
+
+// makeRoom grows the scanner's own window until the bytes to keep take at most half of it.
+func (s *Scanner) makeRoom(keep int) error {
+	for size := len(s.own) - Padding; keep > size/2; {
+		if keep >= longestUnit(s.limits) {
 			return s.limits.StringError()
 		}
 		// The window that is left behind is garbage, but stays in memory for a while.
@@ -186,19 +216,21 @@ func (s *Scanner) fill() error {
 		if err := s.Reserve(int64(size)); err != nil {
 			return err
 		}
-		s.buf = make([]byte, 0, size+Padding)
+		s.own = make([]byte, size+Padding)
 	}
-	buf := s.buf[:size+Padding]
-	n := copy(buf, rest)
-	for n < size && s.readErr == nil {
+	return nil
+}
+
+// readAfter fills the scanner's own window with rest and the input that follows it.
+func (s *Scanner) readAfter(rest []byte) []byte {
+	window := s.own[:len(s.own)-Padding]
+	n := copy(window, rest)
+	for n < len(window) && s.readErr == nil {
 		var read int
-		read, s.readErr = s.in.Read(buf[n:size])
+		read, s.readErr = s.in.Read(window[n:])
 		n += read
 	}
-	clear(buf[n : n+Padding])
-	s.base += int64(s.pos)
-	s.buf, s.pos = buf[:n], 0
-	return nil
+	return window[:n]
 }
 
 // explainHole returns the error for a run of zero bytes. Zeros up to the end of the file are a cut:

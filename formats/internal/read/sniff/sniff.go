@@ -130,6 +130,14 @@ func (c *Content) Overlap() {
 	}
 }
 
+// Lend makes the content a jsonscan.Lender. It has something to lend only after Overlap.
+func (c *Content) Lend(prefix []byte, spare int) []byte {
+	if ahead, ok := c.Reader.(*codec.AheadReader); ok {
+		return ahead.Lend(prefix, spare)
+	}
+	return nil
+}
+
 // Close frees the decompressors, and leaves the source open.
 func (c *Content) Close() error {
 	var err error
