@@ -41,8 +41,9 @@ func checkClocks(logs []*launchLog) []Finding {
 
 // returnsEarly reports whether a synchronize returns well before the work of the last few launches
 // ends. That may be harmless, but it is quick to test, and a late clock always shows it.
-func (log *launchLog) returnsEarly(sync *trace.Record) bool {
+func (log *launchLog) returnsEarly(call trace.Ref) bool {
 	const lastFew = 16
+	sync := log.trace.Launches.At(call)
 	next := sort.Search(len(log.launches), func(i int) bool { return log.launches[i].start >= sync.Start })
 	return slices.ContainsFunc(log.launches[max(next-lastFew, 0):next], func(l launch) bool {
 		return l.last != noWork && log.trace.Device.At(l.last).End()-clockTolerance > sync.End()
@@ -57,7 +58,8 @@ func (log *launchLog) workAfterSync() (most int64) {
 	var latest *trace.Record         // the last launch so far that has work
 	quickest := int64(trace.MaxTime) // the least latency since the device was last drained
 	drained, next := false, 0
-	for _, sync := range log.syncs {
+	for _, call := range log.syncs {
+		sync := t.Launches.At(call)
 		for ; next < len(log.launches) && log.callOf(&log.launches[next]).End() <= sync.Start; next++ {
 			l := &log.launches[next]
 			if l.last == noWork {

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"iter"
+	"runtime"
 	"time"
 
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
@@ -56,6 +57,7 @@ var eventKinds = [...]EventKind{
 // goroutines may range over the events at once.
 func (p *Profile) Events() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
+		defer runtime.KeepAlive(p)
 		t := p.trace
 		if t == nil {
 			return

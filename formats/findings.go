@@ -87,9 +87,13 @@ func limitFinding(e *trace.LimitError) Finding {
 	if e.Need > 0 {
 		need = "about " + humanize.IBytes(uint64(e.Need))
 	}
-	return finding.New(finding.LimitExceeded,
+	f := finding.New(finding.LimitExceeded,
 		"The memory limit leaves %s for this trace, and it needs %s. If it is genuine, raise "+
 			"that limit and run again, or profile fewer steps.", humanize.IBytes(uint64(e.Limit)), need)
+	if e.NoDisk {
+		f.Message += " With a scratch folder on a disk, on Linux, it would need much less."
+	}
+	return f
 }
 
 // refusal returns the finding for an error that leaves no numbers. It returns false if the error is

@@ -69,7 +69,7 @@ func widestGap(t *trace.Trace) (before, after *trace.Record) {
 // nearly all other calls of those operators do.
 func lacksLaunches(t *trace.Trace, before, after *trace.Record) bool {
 	const leastOtherCalls, leastLacking = 3, 3
-	var launching trace.IDMap[bool]
+	launching := trace.IDMap[bool]{Arena: t.Arena}
 	for _, r := range t.Launches.All() {
 		if r.Correlation > before.Correlation && r.Correlation < after.Correlation {
 			return false // The launches only stand elsewhere in the file.

@@ -2,8 +2,10 @@ package formats
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
@@ -27,9 +29,9 @@ type launchLog struct {
 	trace *trace.Trace
 	kinds []trace.CallKind // by name
 
-	launches     []launch        // in order of correlation, which is the order of the calls
-	syncs        []*trace.Record // in order of start
-	captureMarks []*trace.Record // the calls that begin or end a graph capture, in order of start
+	launches     []launch    // in order of correlation, which is the order of the calls
+	syncs        []trace.Ref // in order of start
+	captureMarks []trace.Ref // the calls that begin or end a graph capture, in order of start
 
 	// copyCalls counts the calls that ask for a copy.
 	copyCalls int
@@ -64,7 +66,7 @@ func logLaunches(t *trace.Trace) []*launchLog {
 		callsOfRank[byTrack[track]] += n
 	}
 	for log, n := range callsOfRank {
-		log.launches = make([]launch, 0, n)
+		log.launches = arena.Make[launch](t.Arena, n)[:0]
 	}
 	for ref, r := range t.Launches.All() {
 		if kinds[r.Name] != trace.OtherCall {
@@ -85,9 +87,9 @@ func logLaunches(t *trace.Trace) []*launchLog {
 func (log *launchLog) addCall(ref trace.Ref, r *trace.Record) {
 	switch log.kinds[r.Name] {
 	case trace.BeginCapture, trace.EndCapture:
-		log.captureMarks = append(log.captureMarks, r)
+		log.captureMarks = arena.Append(log.trace.Arena, log.captureMarks, ref)
 	case trace.DeviceSync, trace.StreamSync:
-		log.syncs = append(log.syncs, r)
+		log.syncs = arena.Append(log.trace.Arena, log.syncs, ref)
 	case trace.MemsetCall: // Memsets are often empty, and then leave no record.
 	default:
 		if r.Correlation == 0 {
@@ -103,19 +105,37 @@ func (log *launchLog) addCall(ref trace.Ref, r *trace.Record) {
 }
 
 func (log *launchLog) sort() {
-	byStart := func(a, b *trace.Record) int { return cmp.Compare(a.Start, b.Start) }
+	t := log.trace
+	byStart := func(a, b trace.Ref) int { return cmp.Compare(t.Launches.At(a).Start, t.Launches.At(b).Start) }
 	slices.SortStableFunc(log.syncs, byStart)
 	slices.SortStableFunc(log.captureMarks, byStart)
-	slices.SortFunc(log.launches, func(a, b launch) int {
+	slices.SortFunc(log.launches, arena.Touching(t.Arena, func(a, b launch) int {
 		if a.correlation != b.correlation {
 			return cmp.Compare(a.correlation, b.correlation)
 		}
 		return cmp.Compare(a.start, b.start)
-	})
+	}))
 	// A call into the runtime may share its correlation with the driver's call inside it.
-	log.launches = slices.CompactFunc(log.launches, func(a, b launch) bool {
-		return a.correlation == b.correlation
-	})
+	kept := log.launches[:0]
+	for l := range log.all() {
+		if len(kept) == 0 || kept[len(kept)-1].correlation != l.correlation {
+			kept = append(kept, *l)
+		}
+	}
+	log.launches = kept
+}
+
+// all yields the launches.
+func (log *launchLog) all() iter.Seq[*launch] {
+	return func(yield func(*launch) bool) {
+		for piece := range arena.Pieces(log.trace.Arena, log.launches) {
+			for i := range piece {
+				if !yield(&piece[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (log *launchLog) addWork(ref trace.Ref, r *trace.Record) {

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/finding"
 )
@@ -48,22 +49,21 @@ type loss struct {
 	example string
 }
 
-func (l *loss) add(log *launchLog, launches []*launch) {
-	if l.count == 0 && len(launches) > 0 {
-		first := log.callOf(launches[0])
+func (l *loss) add(log *launchLog, calls []trace.Ref) {
+	if l.count == 0 && len(calls) > 0 {
+		first := log.trace.Launches.At(calls[0])
 		l.example = fmt.Sprintf("the first is %s, correlation %d",
 			log.trace.Names[first.Name], first.Correlation)
 	}
-	l.count += len(launches)
+	l.count += len(calls)
 }
 
 // launchesWithoutWork returns the launches of kernels and graphs that have no work at all.
-func (log *launchLog) launchesWithoutWork() (found []*launch) {
+func (log *launchLog) launchesWithoutWork() (found []trace.Ref) {
 	// ROCm can give a kernel the correlation of the previous launch on its thread.
 	// That launch then has a kernel to spare.
 	spare := map[uint32]uint32{} // by track
-	for i := range log.launches {
-		l := &log.launches[i]
+	for l := range log.all() {
 		if l.pieces == 1 && len(spare) == 0 {
 			continue
 		}
@@ -77,7 +77,7 @@ func (log *launchLog) launchesWithoutWork() (found []*launch) {
 		case kind == trace.KernelLaunch && spare[track] > 0:
 			spare[track]--
 		default:
-			found = append(found, l)
+			found = arena.Append(log.trace.Arena, found, l.call)
 		}
 	}
 	return log.dueToRun(found)
@@ -85,37 +85,42 @@ func (log *launchLog) launchesWithoutWork() (found []*launch) {
 
 // shortReplays returns the graph launches that have less work than another launch of their graph.
 // Only traces with graph ids can show this, since one program replays graphs of many sizes.
-func (log *launchLog) shortReplays() (found []*launch) {
+func (log *launchLog) shortReplays() (found []trace.Ref) {
 	type graphKey struct {
 		process string // of the device
 		id      uint32
 	}
 	t := log.trace
-	replays, most := map[graphKey][]*launch{}, map[graphKey]uint32{}
-	for i := range log.launches {
-		l := &log.launches[i]
+	graphOf := func(l *launch) (key graphKey, isReplay bool) {
 		if l.first == noWork || t.Device.Node(l.first).Graph == 0 {
-			continue
+			return key, false
 		}
-		key := graphKey{t.Tracks[t.Device.At(l.first).Track()].Process, t.Device.Node(l.first).Graph}
-		replays[key] = append(replays[key], l)
-		most[key] = max(most[key], l.pieces)
+		return graphKey{t.Tracks[t.Device.At(l.first).Track()].Process, t.Device.Node(l.first).Graph}, true
 	}
-	for key, launches := range replays {
-		isWhole := func(l *launch) bool { return l.pieces == most[key] }
-		found = append(found, slices.DeleteFunc(launches, isWhole)...)
+	most := map[graphKey]uint32{}
+	for l := range log.all() {
+		if key, isReplay := graphOf(l); isReplay {
+			most[key] = max(most[key], l.pieces)
+		}
 	}
-	sort.Slice(found, func(i, j int) bool { return found[i].correlation < found[j].correlation })
+	if len(most) == 0 {
+		return nil
+	}
+	for l := range log.all() {
+		if key, isReplay := graphOf(l); isReplay && l.pieces < most[key] {
+			found = arena.Append(t.Arena, found, l.call)
+		}
+	}
 	return log.dueToRun(found)
 }
 
 // copiesWithoutWork returns the copy calls that have no work, if they are too many to be harmless.
 // A copy of no bytes, or from host to host, leaves no record either.
-func (log *launchLog) copiesWithoutWork() (found []*launch) {
+func (log *launchLog) copiesWithoutWork() (found []trace.Ref) {
 	const harmlessOneIn = 20
-	for i := range log.launches {
-		if l := &log.launches[i]; l.pieces == 0 && log.kindOf(l) == trace.CopyCall {
-			found = append(found, l)
+	for l := range log.all() {
+		if l.pieces == 0 && log.kindOf(l) == trace.CopyCall {
+			found = arena.Append(log.trace.Arena, found, l.call)
 		}
 	}
 	found = log.dueToRun(found)
@@ -144,13 +149,13 @@ func (log *launchLog) tracesCopies() bool {
 
 // dueToRun keeps the launches whose work ought to be in the trace. It drops those that were
 // captured into a graph, and those that were still queued when the profiler stopped.
-func (log *launchLog) dueToRun(launches []*launch) []*launch {
-	if len(launches) == 0 {
+func (log *launchLog) dueToRun(calls []trace.Ref) []trace.Ref {
+	if len(calls) == 0 {
 		return nil
 	}
 	captured, end := log.duringCapture(), log.profileEnd()
-	return slices.DeleteFunc(launches, func(l *launch) bool {
-		call := log.callOf(l)
+	return slices.DeleteFunc(calls, func(ref trace.Ref) bool {
+		call := log.trace.Launches.At(ref)
 		return captured(call) || end.mayBeQueued(call)
 	})
 }
@@ -163,7 +168,8 @@ func (log *launchLog) duringCapture() func(*trace.Record) bool {
 		open int // the number of captures from then on
 	}
 	tracks, byProcess := log.trace.Tracks, map[string][]change{}
-	for _, mark := range log.captureMarks {
+	for _, ref := range log.captureMarks {
+		mark := log.trace.Launches.At(ref)
 		process, begins := tracks[mark.Track()].Process, log.kinds[mark.Name] == trace.BeginCapture
 		changes := byProcess[process]
 		if len(changes) == 0 {

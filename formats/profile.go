@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -15,14 +16,18 @@ import (
 	"github.com/aftertrace/aftertrace/internal/finding"
 	"github.com/aftertrace/aftertrace/internal/panics"
 	"github.com/aftertrace/aftertrace/internal/producer/naming"
+	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
 
-// A Profile is a trace that has been read. It holds the trace's events, so let go of it when done.
+// A Profile is a trace that has been read. It holds the trace's events, in memory or in a scratch
+// file, until it is garbage collected. So let go of it when done.
 type Profile struct {
 	Table  *Table
 	Origin Origin
 
-	trace *trace.Trace // nil if there are no numbers
+	// trace is nil if there are no numbers. A method that uses its records must keep it alive to the
+	// end, since a record does not keep the scratch file mapped.
+	trace *trace.Trace
 	// timeline builds the timeline when it is first called. It returns nil if there are no numbers.
 	timeline func() *timeline.Timeline
 	// layers finds the layers when it is first called. It needs a timeline.
@@ -53,6 +58,7 @@ func (p *Profile) NeedsMemory() bool {
 // TableByShape returns the table with a row for each name and the shapes of its inputs, as PyTorch's
 // key_averages(group_by_input_shape=True) has. The trace holds shapes only if it was made with record_shapes.
 func (p *Profile) TableByShape() (*Table, error) {
+	defer runtime.KeepAlive(p)
 	table := *p.Table
 	table.Findings, table.Rows = slices.Clone(table.Findings), []Row{}
 	if p.trace == nil {
@@ -73,6 +79,7 @@ func hasMemory(t *trace.Trace) bool { return t.Header.ProfileMemory || t.Memory.
 
 func (r reading) profile(name naming.Name, opts Options) (*Profile, error) {
 	t := r.trace
+	defer runtime.KeepAlive(t)
 	table := &Table{Schema: 1, Format: t.Format, DeviceType: t.Header.DeviceType, Findings: []Finding{}, Rows: []Row{}}
 	p := &Profile{Table: table, Origin: origin(t, name), cores: opts.cores(), compressed: r.compressed, err: r.err}
 	p.timeline = sync.OnceValue(func() *timeline.Timeline {
@@ -114,7 +121,7 @@ func (r reading) count(role string, cores int) (tally.Result, []Finding, error) 
 		panics.Together(2,
 			func() { result, err = tally.Rows(t, cores) },
 			func() { checked = check(t, role, cut) })
-		return err
+		return cmp.Or(err, countUnspilled(t, result.Rows), t.Arena.Err())
 	})
 	if err != nil {
 		return result, nil, err
@@ -129,6 +136,28 @@ func (r reading) count(role string, cores int) (tally.Result, []Finding, error) 
 		findings = append(findings, invalidJSONFinding(t, r.compressed, !cut && !lacksEvents(checked)))
 	}
 	return result, append(findings, checked...), nil
+}
+
+// countUnspilled counts against the memory limit what the summary of a spilled trace keeps on the
+// heap for each step and each launch of a graph. In other traces, the cost of the events covers it.
+func countUnspilled(t *trace.Trace, rows []tally.Row) error {
+	const stepCost, graphLaunchCost = 1024, 192
+	if !t.Arena.Spilling() {
+		return nil
+	}
+	var bytes int64
+	for _, row := range rows {
+		if _, isStep := steps.Parse(row.Name); isStep || row.Name == tally.AnyStep {
+			bytes += stepCost * row.Calls
+		} else if trace.CallKindOf(row.Name) == trace.GraphLaunch {
+			bytes += graphLaunchCost * row.Calls
+		}
+	}
+	err := t.Budget.Take(bytes)
+	if exceeded := trace.OutOfMemory(err); exceeded != nil {
+		exceeded.Extrapolate(t.Budget, 1, 1)
+	}
+	return err
 }
 
 func lacksEvents(findings []Finding) bool {

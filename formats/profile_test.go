@@ -56,10 +56,12 @@ func TestRefusalSaysHowMuchMemoryWouldDo(t *testing.T) {
 func TestMemoryLimitCountsWhatIsNoRecord(t *testing.T) {
 	long := strings.Repeat("x", 10_000)
 	for name, trace := range map[string]string{
-		"labels":      repeated(200, func(i int) string { return label("thread", 1, i, long) }),
-		"modules":     repeated(30_000, func(i int) string { return frame("nn.Module: Linear_1", i, 1) }),
-		"collectives": repeated(200, func(i int) string { return event("kernel", "k", 0, 7, i, 1, `"Collective name": "`+long+`"`) }),
-		"keys":        kineto(event("cpu_op", "a", 1, 1, 0, 1, strings.Repeat(`"k":1,`, 20_000)+`"k":1`)),
+		"labels":  repeated(200, func(i int) string { return label("thread", 1, i, long) }),
+		"modules": repeated(30_000, func(i int) string { return frame("nn.Module: Linear_1", i, 1) }),
+		"collectives": repeated(200, func(i int) string {
+			return event("kernel", "k", 0, 7, i, 1, fmt.Sprintf(`"Collective name": "%s%d"`, long, i))
+		}),
+		"keys": kineto(event("cpu_op", "a", 1, 1, 0, 1, strings.Repeat(`"k":1,`, 20_000)+`"k":1`)),
 	} {
 		if !readNamed(t, "", trace, formats.Options{Limits: formats.Limits{Memory: 1 << 20}}).NeedsMemory() {
 			t.Errorf("%s are not counted", name)

@@ -36,8 +36,7 @@ func (log *launchLog) profileEnd() profileEnd {
 	const leastPieces = 16
 	streams, pieces := map[uint32]*streamUse{}, 0
 	end := profileEnd{frontier: trace.MaxTime, lastWork: -trace.MaxTime}
-	for i := range log.launches {
-		l := &log.launches[i]
+	for l := range log.all() {
 		if l.last == noWork {
 			continue
 		}
@@ -63,7 +62,8 @@ func (log *launchLog) profileEnd() profileEnd {
 			end.frontier = min(end.frontier, use.lastLaunch)
 		}
 	}
-	for _, sync := range log.syncs {
+	for _, call := range log.syncs {
+		sync := log.trace.Launches.At(call)
 		if log.kinds[sync.Name] == trace.DeviceSync || sync.End() >= end.lastWork {
 			end.frontier = max(end.frontier, sync.Start)
 		}

@@ -21,9 +21,20 @@ type Options struct {
 	// Cores is how many goroutines share the work; 0 means GOMAXPROCS.
 	Cores  int
 	Limits Limits
-	// Scratch is the folder in which a database that comes compressed or as a stream is unpacked.
-	// Nothing stays there. Empty means the system's folder for temporary files.
+	// Scratch is the folder for the events that do not fit in Limits.Memory. A database that comes
+	// compressed or as a stream is unpacked there too. Nothing stays there. Empty means the system's
+	// folder for temporary files, which is not used for events if it is itself in memory.
 	Scratch string
+	// Share, if set, is asked for more memory when Limits.Memory is reached. Events go to Scratch
+	// only once it refuses.
+	Share MemoryShare
+}
+
+// A MemoryShare is a part of some larger memory. A *pipeline.Job is one.
+type MemoryShare interface {
+	// GrowMemory reports whether the share has grown by this many bytes. It must not wait, and must
+	// be safe for concurrent use.
+	GrowMemory(bytes int64) bool
 }
 
 // Limits bound what one input may cost. Input beyond one gets the finding
@@ -32,9 +43,9 @@ type Limits struct {
 	Depth       int   // levels of nesting in JSON; 256
 	StringBytes int   // length of one string; 16 MiB
 	Names       int   // distinct names, and distinct threads; 1 million
-	Events      int   // events held in memory, which Python frames are not; 500 million
+	Events      int   // events held, which Python frames are not; 500 million
 	Unzipped    int64 // size of compressed input once unzipped; 256 GiB
-	Memory      int64 // bytes for the events and names held; no limit
+	Memory      int64 // bytes for the names, and the events that are not in Scratch; no limit
 }
 
 // OrDefaults returns l with its zero fields filled in.
@@ -43,7 +54,9 @@ func (l Limits) OrDefaults() Limits { return Limits(trace.Limits(l).OrDefaults()
 func (o Options) cores() int { return cmp.Or(o.Cores, runtime.GOMAXPROCS(0)) }
 
 func (o Options) forReader() read.Options {
-	return read.Options{Limits: trace.Limits(o.Limits), Cores: o.cores(), Scratch: o.Scratch}
+	return read.Options{
+		Limits: trace.Limits(o.Limits), Cores: o.cores(), Scratch: o.Scratch, Share: o.Share,
+	}
 }
 
 // Read reads one trace. Its name, a slash-separated path, tells the producer

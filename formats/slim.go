@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"time"
 
@@ -20,8 +21,9 @@ import (
 // An event is kept if it starts within both the steps and the range of time.
 type SlimOptions struct {
 	Limits Limits
-	// Scratch is as in Options.
+	// Scratch and Share are as in Options.
 	Scratch string
+	Share   MemoryShare
 	// Steps is a range such as "3", "2-5" or "2-", counted from 0 in order of start.
 	// Device work goes with the step that launched it, whenever it ran.
 	Steps string
@@ -42,7 +44,7 @@ func (o SlimOptions) Validate() error {
 }
 
 func (o SlimOptions) forReader() read.Options {
-	return Options{Limits: o.Limits, Scratch: o.Scratch}.forReader()
+	return Options{Limits: o.Limits, Scratch: o.Scratch, Share: o.Share}.forReader()
 }
 
 // An UnreadableError says that a trace gives no numbers, so that there is nothing to copy.
@@ -83,6 +85,7 @@ func Slim(ctx context.Context, dst io.Writer, src *io.SectionReader, opts SlimOp
 			if err != nil {
 				return err
 			}
+			defer runtime.KeepAlive(l)
 			if err := filter.ChooseSteps(l); err != nil {
 				return err
 			}
@@ -149,6 +152,7 @@ func (r reading) checkReadable() error {
 
 // slim calls write if the trace is readable.
 func (r reading) slim(opts SlimOptions, write func() error) error {
+	defer runtime.KeepAlive(r.trace)
 	if err := r.checkReadable(); err != nil {
 		return err
 	}

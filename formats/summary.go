@@ -1,6 +1,8 @@
 package formats
 
 import (
+	"runtime"
+
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/summarize"
 	"github.com/aftertrace/aftertrace/formats/summary"
 )
@@ -8,6 +10,7 @@ import (
 // Summary returns what summary.json holds. name is the trace's slash-separated key.
 // A Profile without numbers gives a summary that holds its findings.
 func (p *Profile) Summary(name string, rules summary.Rules) *summary.Summary {
+	defer runtime.KeepAlive(p)
 	in := summarize.Input{
 		Name: name, Format: p.Table.Format, Origin: p.Origin,
 		Timeline: p.timeline(), Layers: p.layers, Unowned: p.unowned, Rules: rules, Cores: p.cores,

@@ -124,7 +124,7 @@ func (x *execution) runShare(ctx context.Context, s *share) {
 
 func (x *execution) runStage(ctx context.Context, stage *Stage, s *share) *stageRun {
 	job := &Job{
-		stage: stage.Name, task: x.task, plan: x.plan.snapshot(), share: s,
+		stage: stage.Name, task: x.task, plan: x.plan.snapshot(), share: s, memory: &x.memory,
 		settings: map[string]string{},
 	}
 	ctx, timer := stall.Watch(ctx, x.task.runner.config.StallTimeout)

@@ -19,15 +19,16 @@ type File struct {
 // A Job is one stage's view of a trace. The runner commits what the stage wrote if the stage
 // succeeds, and discards it otherwise.
 //
-// Its methods must be called from one goroutine. The exceptions are Progress and the readers of
-// Files, which are safe for concurrent use.
+// Its methods must be called from one goroutine. The exceptions are Progress, GrowMemory and the
+// readers of Files, which are safe for concurrent use.
 type Job struct {
-	stage string
-	task  *task
-	plan  *plan
-	share *share
-	ctx   context.Context // of the stage, and of its uploads until they are committed
-	relay relay
+	stage  string
+	task   *task
+	plan   *plan
+	share  *share
+	memory *reservation
+	ctx    context.Context // of the stage, and of its uploads until they are committed
+	relay  relay
 
 	outputs  []*output
 	crc      *uint32
@@ -63,7 +64,11 @@ func (j *Job) NeedsInspection() bool {
 
 // Memory returns the bytes that the stage may hold, or 0 if there is no limit. If all is true,
 // returning ErrNeedsMemory would get it no more.
-func (j *Job) Memory() (bytes int64, all bool) { return j.share.memory, j.share.allMemory }
+func (j *Job) Memory() (bytes int64, all bool) { return j.share.size(), j.share.allMemory }
+
+// GrowMemory adds bytes to what the stage may hold, and reports whether it could. It never waits,
+// and takes no memory that another job is waiting for.
+func (j *Job) GrowMemory(bytes int64) bool { return j.share.grow(j.memory, bytes) }
 
 // Shared returns the value that Stage.Shares names. The first stage to ask calls build, and the
 // others wait for its result. They use the value concurrently, so none may change it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -13,8 +14,12 @@ import (
 
 // A reservation is the part of the runner's memory that one job holds.
 type reservation struct {
-	budget      *semaphore.Weighted // nil without a limit
-	limit, held int64
+	budget *semaphore.Weighted // nil without a limit
+	limit  int64
+
+	mu     sync.Mutex
+	held   int64
+	isOpen bool // A stage that has been abandoned must not take memory that no one would release.
 }
 
 // resize waits until the job holds this many bytes, or all that there are.
@@ -27,11 +32,27 @@ func (r *reservation) resize(ctx context.Context, bytes int64) error {
 	if bytes > 0 && r.budget.Acquire(ctx, bytes) != nil {
 		return context.Cause(ctx)
 	}
-	r.held = bytes
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.held, r.isOpen = bytes, true
 	return nil
 }
 
+// grow takes more memory if that is free now, and no other job waits for it.
+func (r *reservation) grow(bytes int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.isOpen || !r.budget.TryAcquire(bytes) {
+		return false
+	}
+	r.held += bytes
+	return true
+}
+
 func (r *reservation) release() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.isOpen = false
 	if r.held > 0 {
 		r.budget.Release(r.held)
 		r.held = 0
@@ -44,6 +65,10 @@ type share struct {
 	stages    stageList
 	memory    int64 // 0 if there is no limit
 	allMemory bool
+	// grown is what has been added to memory since the stages started, and wantedMore says that they
+	// were refused some.
+	grown      atomic.Int64
+	wantedMore atomic.Bool
 
 	once    sync.Once
 	builder context.Context // of the stage that was the first to ask
@@ -76,13 +101,29 @@ func (s *share) get(ctx context.Context, build func() (any, error)) (any, error)
 	}
 }
 
+// grow adds to the share from the job's reservation.
+func (s *share) grow(from *reservation, bytes int64) bool {
+	if s.memory == 0 || bytes <= 0 {
+		return true
+	}
+	if !from.grow(bytes) {
+		s.wantedMore.Store(true)
+		return false
+	}
+	s.grown.Add(bytes)
+	return true
+}
+
+func (s *share) size() int64 { return s.memory + s.grown.Load() }
+
 // free drops the value, once the share's stages have all returned.
 func (s *share) free() {
 	const worthCollecting = 64 << 20
 	hadValue := s.value != nil
 	s.value = nil
-	if hadValue && s.memory > worthCollecting {
-		runtime.GC() // the next job is promised this memory
+	// The next job is promised this memory, and any scratch space that the value took in its place.
+	if hadValue && (s.size() > worthCollecting || s.wantedMore.Load()) {
+		runtime.GC()
 	}
 }
 
@@ -118,7 +159,7 @@ func (t *task) divideMemory(ctx context.Context, shares []*share) (total int64) 
 		total += s.memory
 	}
 	// If the total exceeds the limit, the stages that do not store the trace get less. They can ask
-	// for more with ErrNeedsMemory.
+	// for more with Job.GrowMemory or ErrNeedsMemory.
 	for _, s := range shares {
 		if excess := total - t.runner.config.Memory; excess > 0 && !s.stages.stores() {
 			cut := min(excess, s.memory-1)

@@ -376,3 +376,33 @@ func TestAFileOfAStoredFolderIsNotRemovedAsASource(t *testing.T) {
 		t.Error("a file that a manifest lists was removed")
 	}
 }
+
+func TestAShareGrowsOnlyIntoFreeMemory(t *testing.T) {
+	var abandoned *Job
+	growing := Stage{
+		Name:   "growing",
+		Memory: func([]File) int64 { return 10 },
+		Run: func(_ context.Context, job *Job) error {
+			if !job.GrowMemory(50) {
+				t.Error("free memory was refused")
+			}
+			if job.GrowMemory(50) {
+				t.Error("the share grew beyond the runner's memory")
+			}
+			if share, _ := job.Memory(); share != 60 {
+				t.Errorf("the share is %d bytes, want 60", share)
+			}
+			abandoned = job
+			return nil
+		},
+	}
+	b := newBed(t)
+	r := b.runner(adding(growing), func(c *Config) { c.Memory = 100 })
+	b.run(r, b.source(name, "trace"), "gzip", "table", "growing")
+	if abandoned.GrowMemory(1) {
+		t.Error("the share grew after its job had ended")
+	}
+	if !r.budget.TryAcquire(100) {
+		t.Error("the job did not return all of its memory")
+	}
+}

@@ -12,7 +12,7 @@ import (
 // WithProfile returns a stage that is given the trace's profile. The stages of a job that have the
 // same options, Table among them, share one parse and its memory, so run must not change the
 // profile. opts.Limits.Memory is replaced by the job's share of the runner's memory, if that has a
-// limit.
+// limit. The share grows while memory is free, and after that the events go to opts.Scratch.
 //
 // The trace's findings and origin go into the manifest. run is also called for a trace that gave no
 // numbers.
@@ -22,9 +22,13 @@ func WithProfile(
 ) pipeline.Stage {
 	return limited(pipeline.Stage{
 		Name: name, Inspects: true, Shares: opts,
-		// A trace without Python frames needs a fifth of its size. One that needs more asks again.
-		Memory:  func(files []pipeline.File) int64 { return 8<<20 + contentSize(files)/4 },
-		Scratch: unpackedSize,
+		Memory: profileSize,
+		Scratch: func(files []pipeline.File) int64 {
+			if size := profileSize(files); opts.Limits.Memory > 0 && size > opts.Limits.Memory {
+				return unpackedSize(files) + size
+			}
+			return unpackedSize(files)
+		},
 		Run: func(ctx context.Context, job *pipeline.Job) error {
 			shared, err := job.Shared(func() (any, error) { return readProfile(ctx, job, opts) })
 			if err != nil {
@@ -37,11 +41,15 @@ func WithProfile(
 	}, opts.Limits)
 }
 
+// profileSize returns about how many bytes the events of a trace take, in memory or in the scratch
+// folder. One without Python frames needs up to a quarter of its size.
+func profileSize(files []pipeline.File) int64 { return 8<<20 + contentSize(files)/4 }
+
 func readProfile(
 	ctx context.Context, job *pipeline.Job, opts formats.Options,
 ) (profile *formats.Profile, err error) {
 	limits, allMemory := withinShare(job, opts.Limits)
-	opts.Limits = limits
+	opts.Limits, opts.Share = limits, job
 	if files := job.Files(); isFolder(files) {
 		profile, err = formats.ReadFolder(ctx, byName(files), opts)
 	} else {

@@ -44,7 +44,7 @@ func storeSlim(
 	ctx context.Context, job *pipeline.Job, opts formats.SlimOptions, gzip codec.Settings,
 ) error {
 	limits, allMemory := withinShare(job, opts.Limits)
-	opts.Limits = limits
+	opts.Limits, opts.Share = limits, job
 	err := job.Write(layout.Slim, func(dst io.Writer) error {
 		_, err := codec.Compress(dst, gzip, func(w io.Writer) error {
 			return writeSlim(ctx, job, w, opts)

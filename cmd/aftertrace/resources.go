@@ -26,11 +26,12 @@ func (r *readFlags) register(cmd *cobra.Command) {
 	f.Var(&r.cpus, "cpus", "cores to use (default: the container's limit)")
 	f.Var(&r.memory, "memory", "memory to stay within, such as 4GiB (default: the container's limit)")
 	f.StringVar(&r.scratch, "scratch", "",
-		"`folder` for working copies, as of traces in buckets (default: the temporary folder)")
+		"`folder` for traces from buckets, and for events that do not fit in --memory "+
+			"(default: the temporary folder)")
 	f.Var(&r.depth, "max-depth", "levels of nesting in a trace (default 256)")
 	f.Var(&r.text, "max-string", "length of one string in a trace (default 16MiB)")
 	f.Var(&r.names, "max-names", "distinct names in a trace (default 1000000)")
-	f.Var(&r.events, "max-events", "events of a trace held in memory (default 500000000)")
+	f.Var(&r.events, "max-events", "events of a trace (default 500000000)")
 	f.Var(&r.unzipped, "max-unzipped", "size of a trace once unzipped (default 256GiB)")
 }
 

@@ -19,7 +19,9 @@ func (e *Error) Error() string {
 }
 
 // Call calls f and returns its error. If f panics, Call returns the panic as an *Error.
+// So it does if f uses a mapped file whose disk has failed, which would otherwise end the process.
 func Call(f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		switch r := recover().(type) {
 		case nil:

@@ -26,7 +26,7 @@ type Tables struct {
 func (tables *Tables) read(db *sqlite.DB, b *assemble.Builder) error {
 	err := tables.Read(db, b)
 	if exceeded := trace.OutOfMemory(cmp.Or(b.Err(), err)); exceeded != nil {
-		exceeded.Extrapolate(int64(b.Trace.Len()), db.TimedRows(tables.Ignores))
+		exceeded.Extrapolate(b.Trace.Budget, int64(b.Trace.Len()), db.TimedRows(tables.Ignores))
 	}
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func FolderFiles(folder fs.FS, names []string) ([]string, error) {
 // LoadFolder reads the best pass of a workload. Every pass runs the program again, so only one may
 // count.
 func LoadFolder(ctx context.Context, files map[string]*io.SectionReader, opts Options) Result {
-	best := Result{Trace: trace.New(opts.Limits)}
+	best := Result{Trace: trace.New(opts.Limits, nil)}
 	for _, name := range rocprof.Results(slices.Collect(maps.Keys(files))) {
 		pass := Load(ctx, files[name], opts)
 		if pass.Err != nil && !isBadFile(pass.Err) {

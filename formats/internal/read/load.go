@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/read/assemble"
 	"github.com/aftertrace/aftertrace/formats/internal/read/chrome"
 	"github.com/aftertrace/aftertrace/formats/internal/read/sniff"
@@ -18,9 +19,12 @@ import (
 type Options struct {
 	Limits trace.Limits
 	Cores  int
-	// Scratch is the folder for the temporary copy that a format with NeedsFile may need. If it is
-	// empty, the system's temporary folder is used.
+	// Scratch is the folder for the records that spill, and for the temporary copy that a format
+	// with NeedsFile may need. If it is empty, the system's temporary folder is used.
 	Scratch string
+	Share   trace.Share // may be nil
+	// Arena, if set, holds the records in place of a new arena in Scratch.
+	Arena *arena.Arena
 	// Slimmer, if set, surveys a file of a Streamed format, whose events are then not held.
 	Slimmer *chrome.Slimmer
 }
@@ -57,14 +61,22 @@ func Load(ctx context.Context, src io.Reader, opts Options) Result {
 	if opts.Cores > 1 {
 		in.Overlap()
 	}
-	format, t := Detect(in.Head), trace.New(opts.Limits)
-	t.Format = format.Name
+	format, t := Detect(in.Head), trace.New(opts.Limits, cmp.Or(opts.Arena, arena.New(opts.Scratch)))
+	t.Format, t.Budget.Share = format.Name, opts.Share
 	err := format.read(in, t)
 	if errors.Is(err, trace.ErrNotTrace) {
 		err = cmp.Or(readOn(in), err)
 	}
 	if exceeded := trace.OutOfMemory(err); exceeded != nil && !format.NeedsFile {
-		exceeded.Extrapolate(in.Progress())
+		done, all := in.Progress()
+		exceeded.Extrapolate(t.Budget, done, all)
+	}
+	if err == nil || errors.Is(err, trace.ErrCut) {
+		err = cmp.Or(t.FinishReading(), err)
+	}
+	events := max(in.surveyed, t.Len()+t.Frames)
+	if err != nil && !errors.Is(err, trace.ErrCut) && t.Arena.Spilling() {
+		t.Discard() // Other stages may need the room on the disk.
 	}
 	t.Damage.Offset += in.Skipped
 	dropRedundantBaseTime(t)
@@ -75,10 +87,7 @@ func Load(ctx context.Context, src io.Reader, opts Options) Result {
 		const refusal = "This is a file of the format %s that cannot be read. %s"
 		format = &Format{Name: format.Name, Refusal: fmt.Sprintf(refusal, format.Name, reason)}
 	}
-	return Result{
-		Trace: t, Format: format, Compressed: in.Compressed,
-		Events: max(in.surveyed, t.Len()+t.Frames), Err: err,
-	}
+	return Result{Trace: t, Format: format, Compressed: in.Compressed, Events: events, Err: err}
 }
 
 // dropRedundantBaseTime clears the trace's base time if its events have Unix times already, as in

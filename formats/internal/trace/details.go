@@ -84,17 +84,37 @@ func (t *Trace) KernelOf(launch Ref) (name uint32, ok bool) {
 // versions, on the Kernel with that operator's ID. Operators also describe calls that move nothing,
 // such as "wait".
 type Collective struct {
-	// Record is a copy of the event. Its Kind tells an Operator from device work.
-	Record    Record
 	Name      string // as the trace spells it: "allreduce", "_allgather_base"
 	Bytes     int64  // of input; 0 if the type or the count is not known
-	OutBytes  int64  // of output, likewise
 	GroupSize int
 	// Group names the process group, the same on each of its ranks. They all run its collectives in
 	// one order.
 	Group string
-	// Seq is its number within Group, or -1 if the trace gives none.
-	Seq int64
+}
+
+// DescribeCollective says what the last record of a list communicates. It is safe for concurrent
+// use with different lists.
+func (t *Trace) DescribeCollective(list *List, c Collective) error {
+	const cost = 256 // the value, in a slice and in a map that both have room to grow
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id, isKnown := t.collectiveIDs[c]
+	if isKnown {
+		list.collectives.set(list, id)
+		return nil
+	}
+	id = uint32(len(t.collectives))
+	t.collectives, t.collectiveIDs[c] = append(t.collectives, c), id
+	list.collectives.set(list, id)
+	return t.Budget.Take(cost + int64(len(c.Name)+len(c.Group)))
+}
+
+// CollectiveOf returns what a record of a list communicates, or nil if it does not say.
+func (t *Trace) CollectiveOf(list *List, ref Ref) *Collective {
+	if id := list.collectives.at(ref); id != 0 {
+		return &t.collectives[id]
+	}
+	return nil
 }
 
 // HintOf returns the trace's own category for a record of Device, such as a TPU's

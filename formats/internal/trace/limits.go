@@ -69,6 +69,8 @@ type LimitError struct {
 	// These are set only for Memory.
 	Used int64 // when the limit was passed
 	Need int64 // an estimate of the limit that would do, or 0
+	// NoDisk says that the records could have spilled, had there been a disk to spill to.
+	NoDisk bool
 }
 
 func (e *LimitError) Error() string { return fmt.Sprintf("more than %d %s", e.Limit, e.Field.Counts()) }

@@ -1,8 +1,9 @@
 package trace
 
 import (
-	"slices"
 	"sort"
+
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 )
 
 // BreakTiesByCorrelation makes Sort use correlations in place of external ids. It keeps the order
@@ -53,7 +54,7 @@ func (l *List) mergeSort(refs []Ref, spare *[]Ref) {
 		return
 	}
 	out := sort.Search(mid, func(i int) bool { return l.before(first, l.At(refs[i])) })
-	*spare = append((*spare)[:0], refs[out:mid]...)
+	*spare = arena.AppendAll(l.arena, (*spare)[:0], refs[out:mid])
 	for left, right := *spare, mid; len(left) > 0; out++ {
 		if right < len(refs) && l.before(l.At(refs[right]), l.At(left[0])) {
 			refs[out] = refs[right]
@@ -65,22 +66,13 @@ func (l *List) mergeSort(refs []Ref, spare *[]Ref) {
 	}
 }
 
-// AppendRef is like append, but doubles the capacity. That leaves a quarter of the garbage that
-// append would.
-func AppendRef(refs []Ref, ref Ref) []Ref {
-	if len(refs) == cap(refs) {
-		refs = slices.Grow(refs, len(refs))
-	}
-	return append(refs, ref)
-}
-
 // ByTrack groups the records that keep accepts by their track, and sorts each group. tracks is the
 // number of tracks.
 func (l *List) ByTrack(tracks int, keep func(*Record) bool) [][]Ref {
 	groups := make([][]Ref, tracks)
 	for ref, r := range l.All() {
 		if keep(r) {
-			groups[r.Track()] = AppendRef(groups[r.Track()], ref)
+			groups[r.Track()] = arena.Append(l.arena, groups[r.Track()], ref)
 		}
 	}
 	for _, refs := range groups {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/internal/finding"
 )
 
@@ -42,8 +43,11 @@ type Trace struct {
 	// record, and is never 0.
 	Hints map[uint32]string
 
-	Limits   Limits
-	Budget   *Budget
+	Limits Limits
+	Budget *Budget
+	// Arena holds the records, and must hold each index that grows with them. It may be nil.
+	Arena *arena.Arena
+
 	mu       sync.Mutex // guards interning, which the cores of one scan share
 	names    map[string]uint32
 	tracks   map[[2]string]uint32
@@ -51,6 +55,9 @@ type Trace struct {
 	unread   map[string]Unread
 	inputs   []Inputs
 	inputIDs map[inputsKey]uint32
+
+	collectives   []Collective
+	collectiveIDs map[Collective]uint32
 }
 
 // Events are the records of a trace, or of a part of one.
@@ -63,23 +70,29 @@ type Events struct {
 	Modules   List // Module; in no row of the table, and not counted by Len
 	// FailedAllocations has a HostMemory or DeviceMemory instant for each. Len does not count them.
 	FailedAllocations List
-	// Collectives describe some of the records above, in file order.
-	Collectives []Collective
-	Frames      int // Python frames, which are counted, but not kept unless they are Modules
-	Undated     int // records whose start is missing or unreadable, and is held as 0
+	Frames            int // Python frames, which are counted, but not kept unless they are Modules
+	Undated           int // records whose start is missing or unreadable, and is held as 0
+}
+
+// NewEvents returns empty lists that spill along with the trace.
+func (t *Trace) NewEvents() (e Events) {
+	for _, list := range e.lists() {
+		*list = t.NewList()
+	}
+	return e
+}
+
+func (e *Events) lists() [7]*List {
+	return [...]*List{
+		&e.Operators, &e.Launches, &e.Device, &e.Memory, &e.Unplaced, &e.Modules, &e.FailedAllocations,
+	}
 }
 
 // Join moves the records of other to the end of e.
 func (e *Events) Join(other *Events) {
-	e.Operators.Join(&other.Operators)
-	e.Launches.Join(&other.Launches)
-	e.Device.Join(&other.Device)
-	e.Memory.Join(&other.Memory)
-	e.Unplaced.Join(&other.Unplaced)
-	e.Modules.Join(&other.Modules)
-	e.FailedAllocations.Join(&other.FailedAllocations)
-	e.Collectives = append(e.Collectives, other.Collectives...)
-	other.Collectives = nil
+	for i, list := range e.lists() {
+		list.Join(other.lists()[i])
+	}
 	e.Frames += other.Frames
 	e.Undated += other.Undated
 }
@@ -134,14 +147,17 @@ type Damage struct {
 	Kind   string
 }
 
-// New returns an empty trace that enforces limits.
-func New(limits Limits) *Trace {
-	return &Trace{
-		Limits: limits.OrDefaults(), Budget: NewBudget(limits.Memory),
+// New returns an empty trace that enforces limits. Its records spill to a, unless that is nil.
+func New(limits Limits, a *arena.Arena) *Trace {
+	t := &Trace{
+		Limits: limits.OrDefaults(), Budget: NewBudget(limits.Memory), Arena: a,
 		names: map[string]uint32{}, tracks: map[[2]string]uint32{}, ranks: map[string]uint32{},
 		Hints: map[uint32]string{}, unread: map[string]Unread{},
 		inputs: []Inputs{{}}, inputIDs: map[inputsKey]uint32{},
+		collectives: []Collective{{}}, collectiveIDs: map[Collective]uint32{},
 	}
+	t.Events, t.Budget.Arena = t.NewEvents(), a
+	return t
 }
 
 // InternName returns the index of name, demangled and made valid UTF-8. It is safe for concurrent
@@ -216,18 +232,13 @@ func (t *Trace) Prune() {
 		r.Name = rename(r.Name)
 		r.Place(r.Kind(), newTracks[old]-1)
 	}
-	lists := []*List{
-		&t.Operators, &t.Launches, &t.Device, &t.Memory, &t.Unplaced, &t.Modules, &t.FailedAllocations,
-	}
-	for _, list := range lists {
+	for _, list := range t.lists() {
 		for _, r := range list.All() {
 			renumber(r)
 		}
 	}
-	for i := range t.Collectives {
-		renumber(&t.Collectives[i].Record)
-	}
 	for _, kernels := range t.Launches.details {
+		arena.TouchAll(t.Arena, kernels)
 		for i, kernel := range kernels {
 			if kernel != 0 {
 				kernels[i] = rename(kernel-1) + 1
@@ -235,6 +246,7 @@ func (t *Trace) Prune() {
 		}
 	}
 	for _, nodes := range t.Device.nodes {
+		arena.TouchAll(t.Arena, nodes)
 		for i, node := range nodes {
 			if node.Module != 0 {
 				nodes[i].Module = rename(node.Module-1) + 1

@@ -59,8 +59,8 @@ func TestIDMapEqualsAMap(t *testing.T) {
 				t.Fatalf("spread %d: %v is %d, want %d", spread, key, got, want)
 			}
 		}
-		if len(m.pages) > n/10 || spread <= n && len(m.scattered) > 0 {
-			t.Errorf("spread %d: %d pages and %d scattered ids", spread, len(m.pages), len(m.scattered))
+		if len(m.pages) > n/10 || spread <= n && m.scattered != nil {
+			t.Errorf("spread %d: %d pages, and scattered ids: %v", spread, len(m.pages), m.scattered != nil)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (t *Trace) PlaceBy(place func(r *Record, detail uint32) (Kind, bool)) {
 			}
 		}
 	}
-	t.Unplaced = List{}
+	t.Unplaced.clear()
 	if t.Len() > before {
 		t.Operators.negative += negative
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/combine/ledger"
@@ -64,9 +65,9 @@ func Measure(l *timeline.Timeline) []summary.Share {
 			annotation.Value = int32(r.Name)
 			inProcess := annotation
 			inProcess.Lane = processOf[r.Track()]
-			inProcesses = append(inProcesses, inProcess)
+			inProcesses = arena.Append(l.Arena, inProcesses, inProcess)
 		}
-		onThreads = append(onThreads, annotation)
+		onThreads = arena.Append(l.Arena, onThreads, annotation)
 	}
 	var sum ledger.Annotations
 	if len(calls) == 0 {
@@ -78,7 +79,7 @@ func Measure(l *timeline.Timeline) []summary.Share {
 	sets := newOpenSets(func(name int32) bool {
 		return name != stepName && strings.HasPrefix(l.Names[name], summary.CompiledGraphAnnotation)
 	})
-	threads, processes := sets.calendar(onThreads), sets.calendar(inProcesses)
+	threads, processes := sets.calendar(l.Arena, onThreads), sets.calendar(l.Arena, inProcesses)
 	for w := range l.All() {
 		track, time, isKnown := l.LaunchSite(w)
 		if !isKnown {

@@ -1,11 +1,11 @@
 package annotations
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 )
 
 // openSets numbers the sets of annotations that are open at some moment, by their names. Each
@@ -58,12 +58,11 @@ func (s *openSets) with(parent, name int32) int32 {
 
 // calendar returns a calendar of the set that is open at each time. The values of the ranges are
 // names. Ranges need not nest, since those of several threads may share a lane. It sorts them.
-func (s *openSets) calendar(ranges []timeline.Range) timeline.Calendar {
-	slices.SortFunc(ranges, func(a, b timeline.Range) int {
-		return cmp.Or(cmp.Compare(a.Lane, b.Lane), cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
-	})
-	sweep := sweep{sets: s}
+func (s *openSets) calendar(a *arena.Arena, ranges []timeline.Range) timeline.Calendar {
+	slices.SortFunc(ranges, arena.Touching(a, timeline.OuterFirst))
+	sweep := sweep{sets: s, arena: a}
 	for i, r := range ranges {
+		arena.Touch(a, &ranges[i])
 		if i > 0 && r.Lane != ranges[i-1].Lane {
 			sweep.advance(math.MaxInt64)
 		}
@@ -74,12 +73,13 @@ func (s *openSets) calendar(ranges []timeline.Range) timeline.Calendar {
 		sweep.open = append(sweep.open, openRange{r, s.with(sweep.setBefore(len(sweep.open)), r.Value)})
 	}
 	sweep.advance(math.MaxInt64)
-	return timeline.NewCalendar(sweep.stretches)
+	return timeline.NewCalendar(a, sweep.stretches)
 }
 
 // A sweep goes through the ranges of one lane after another, and notes the open set of each stretch.
 type sweep struct {
 	sets      *openSets
+	arena     *arena.Arena
 	now       int64
 	open      []openRange
 	stretches []timeline.Range
@@ -109,7 +109,7 @@ func (s *sweep) advance(to int64) {
 		}
 		until := min(s.open[next].End, to)
 		if until > s.now {
-			s.stretches = append(s.stretches, timeline.Range{
+			s.stretches = arena.Append(s.arena, s.stretches, timeline.Range{
 				Start: s.now, End: until, Lane: s.open[0].Lane, Value: s.setBefore(len(s.open)),
 			})
 			s.now = until

@@ -52,7 +52,7 @@ func addWork(
 	for i := range l.Len() {
 		w := l.At(i)
 		if launch := calls.launchOf(w); launch != nil {
-			w.Operator = launch.add(i, w)
+			w.Operator = launch.add(l.Arena, i, w)
 			if module := l.NodeOf(w.Ref).Module; module != 0 {
 				labelled[module] = cost{labelled[module].calls + 1, labelled[module].device + w.Self()}
 				owners.noteLabel(i, l.Names[module-1])

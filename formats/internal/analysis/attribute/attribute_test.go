@@ -18,7 +18,7 @@ import (
 
 func attributeEvents(t *testing.T, events ...[]string) (summary.Attribution, graphs.Record) {
 	t.Helper()
-	tr := trace.New(trace.Limits{})
+	tr := trace.New(trace.Limits{}, nil)
 	if err := chrome.Read(sketch.Kineto(slices.Concat(events...)...), tr, chrome.Options{}); err != nil {
 		t.Fatal(err)
 	}

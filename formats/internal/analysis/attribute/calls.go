@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
@@ -25,18 +26,18 @@ type graphCalls struct {
 
 // A graphLaunch is one replay of a graph.
 type graphLaunch struct {
-	*trace.Record
+	call  trace.Ref // in Launches
 	work  []int32   // positions in the timeline
 	owner trace.Ref // the operator that its work names, or timeline.None
 }
 
 // add adds the next piece of work to the launch, and returns the operator that owns the launch's
 // work.
-func (g *graphLaunch) add(position int, w timeline.Work) trace.Ref {
+func (g *graphLaunch) add(a *arena.Arena, position int, w timeline.Work) trace.Ref {
 	if len(g.work) == 0 {
 		g.owner = w.Operator
 	}
-	g.work = append(g.work, int32(position))
+	g.work = arena.Append(a, g.work, int32(position))
 	return g.owner
 }
 
@@ -51,7 +52,7 @@ func (g *graphLaunch) sortByNode(l *timeline.Timeline) bool {
 	if first.Number == 0 {
 		return false
 	}
-	sorted := slices.Clone(g.work)
+	sorted := slices.Clone(g.work) // one graph is small
 	slices.SortFunc(sorted, func(a, b int32) int {
 		return cmp.Compare(nodeAt(a).Number, nodeAt(b).Number)
 	})
@@ -64,7 +65,7 @@ func (g *graphLaunch) sortByNode(l *timeline.Timeline) bool {
 		}
 		starts[w.Track()], previous = w.Start, node.Number
 	}
-	g.work = sorted
+	copy(g.work, sorted)
 	return true
 }
 
@@ -83,8 +84,8 @@ func findGraphCalls(l *timeline.Timeline) *graphCalls {
 	latest := map[uint32]*graphLaunch{} // by track
 	for _, ref := range c.sorted(func(r trace.CallKind) bool { return r == trace.GraphLaunch }) {
 		r := l.Launches.At(ref)
-		if outer := latest[r.Track()]; outer == nil || !isInnerCall(r, outer.Record) {
-			latest[r.Track()] = &graphLaunch{Record: r, owner: timeline.None}
+		if outer := latest[r.Track()]; outer == nil || !isInnerCall(r, l.Launches.At(outer.call)) {
+			latest[r.Track()] = &graphLaunch{call: ref, owner: timeline.None}
 			c.launches = append(c.launches, latest[r.Track()])
 		}
 		c.byRef[ref] = latest[r.Track()]
@@ -100,7 +101,7 @@ func mattersToCapture(kind trace.CallKind) bool {
 func (c *graphCalls) sorted(wanted func(trace.CallKind) bool) (refs []trace.Ref) {
 	for ref, r := range c.timeline.Launches.All() {
 		if wanted(c.kinds[r.Name]) {
-			refs = trace.AppendRef(refs, ref)
+			refs = arena.Append(c.timeline.Arena, refs, ref)
 		}
 	}
 	c.timeline.Launches.Sort(refs)

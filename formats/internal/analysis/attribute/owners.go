@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/combine/graphs"
 )
@@ -25,7 +26,7 @@ type Owners struct {
 func FindOwners(l *timeline.Timeline, name string) *Owners {
 	o := &Owners{
 		sites: newSites(l), byKey: map[siteKey]int64{}, bySite: map[graphs.Site]int64{},
-		ofWork: slices.Repeat([]int32{graphs.None}, l.Len()),
+		ofWork: arena.Repeat[int32](l.Arena, graphs.None, l.Len()),
 	}
 	attributeWork(l, name, o.sites, o)
 	return o
@@ -86,7 +87,7 @@ func (o *Owners) noteExplained(r replay, shares []graphs.Share) {
 	for _, share := range shares {
 		sites[share.Position] = o.indexOfSite(share.Site)
 	}
-	r.eachWork(func(position int32, inReplay int) {
+	o.eachWork(r, func(position int32, inReplay int) {
 		if sites[inReplay] != graphs.None {
 			o.ofWork[position] = sites[inReplay]
 		}
@@ -99,19 +100,20 @@ func (o *Owners) noteUnexplained(r replay, stored graphs.Replay) {
 		return
 	}
 	if o.slots == nil {
-		o.slots = slices.Repeat([]int64{graphs.None}, len(o.ofWork))
+		o.slots = arena.Repeat[int64](o.sites.timeline.Arena, graphs.None, len(o.ofWork))
 	}
 	first := stored.Slot()
-	r.eachWork(func(position int32, inReplay int) { o.slots[position] = first + int64(inReplay) })
+	o.eachWork(r, func(position int32, inReplay int) { o.slots[position] = first + int64(inReplay) })
 }
 
 // eachWork calls visit for all work that the replay adds up, with its position in the timeline and
 // in the replay's durations.
-func (r replay) eachWork(visit func(position int32, inReplay int)) {
+func (o *Owners) eachWork(r replay, visit func(position int32, inReplay int)) {
 	for _, launches := range r.steps {
 		inReplay := 0
 		for _, launch := range launches {
 			for _, position := range launch.work {
+				arena.Touch(o.sites.timeline.Arena, &o.ofWork[position])
 				visit(position, inReplay)
 				inReplay++
 			}

@@ -68,13 +68,14 @@ func (r *recorder) recordReplays(c *graphCalls, sum *ledger.Attribution, owners 
 	if len(c.launches) == 0 {
 		return
 	}
-	r.record.Process = r.timeline.Tracks[c.launches[0].Track()].Process
+	r.record.Process = r.timeline.Tracks[r.timeline.Launches.At(c.launches[0].call).Track()].Process
 	all := &replays{recorder: r, patternIndexes: map[pattern]int64{}, storedIndexes: map[int64]int64{}}
 	// A capture holds the graphs of one pass through a model, so launches go by pass and not by step.
 	byStep := make([][]*graphLaunch, len(r.timeline.Passes))
 	passes := r.timeline.PassCalendar()
 	for _, launch := range c.launches {
-		if step := passes.At(r.timeline.Rank(launch.Record), launch.Start); step == timeline.Outside {
+		call := r.timeline.Launches.At(launch.call)
+		if step := passes.At(r.timeline.Rank(call), call.Start); step == timeline.Outside {
 			all.add(replayKey{stray: true}, []*graphLaunch{launch})
 		} else {
 			byStep[step] = append(byStep[step], launch)
@@ -99,7 +100,8 @@ func (all *replays) add(key replayKey, launches []*graphLaunch) {
 		kernels += len(launch.work)
 	}
 	key.patterns = string(patterns)
-	key.captures, _ = slices.BinarySearch(all.captureEnds, launches[0].Start+1)
+	first := all.timeline.Launches.At(launches[0].call)
+	key.captures, _ = slices.BinarySearch(all.captureEnds, first.Start+1)
 
 	sum := all.byKey.At(key)
 	if sum.count == 0 {
@@ -110,7 +112,7 @@ func (all *replays) add(key replayKey, launches []*graphLaunch) {
 	sum.count++
 	sum.steps = append(sum.steps, launches)
 	if !key.stray {
-		sum.lengths.Add(all.sites.lengths.around(all.timeline, launches[0].Record))
+		sum.lengths.Add(all.sites.lengths.around(all.timeline, first))
 	}
 	sum.Launches += int64(len(launches))
 	next := 0

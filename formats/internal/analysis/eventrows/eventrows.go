@@ -9,6 +9,7 @@ package eventrows
 import (
 	"cmp"
 	"iter"
+	"runtime"
 	"sort"
 	"strconv"
 	"strings"
@@ -34,10 +35,10 @@ type Input struct {
 	KindName func(trace.Kind) string
 }
 
-// A builder makes the rows of one trace, one after another in the same memory.
 // unknown is made once, because copying it is quicker than making it for each row.
 var unknown = events.Unknown()
 
+// A builder makes the rows of one trace, one after another in the same memory.
 type builder struct {
 	Input
 	yield  func(*events.Row) bool
@@ -54,6 +55,7 @@ type builder struct {
 func All(in Input) iter.Seq[*events.Row] {
 	return func(yield func(*events.Row) bool) {
 		l := in.Timeline
+		defer runtime.KeepAlive(l)
 		b := &builder{
 			Input: in, yield: yield,
 			owners: attribute.FindOwners(l, in.Name), host: newHostOrder(l),

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/events"
 )
@@ -31,9 +32,10 @@ type hostOrder struct {
 func newHostOrder(l *timeline.Timeline) *hostOrder {
 	h := &hostOrder{
 		timeline:    l,
-		events:      make([]hostEvent, 0, l.Operators.Len()+l.Launches.Len()),
-		launches:    make([]trace.Ref, 0, l.Launches.Len()),
-		operatorIDs: make([]uint32, l.Operators.Places()), launchIDs: make([]uint32, l.Launches.Places()),
+		events:      arena.Make[hostEvent](l.Arena, l.Operators.Len()+l.Launches.Len())[:0],
+		launches:    arena.Make[trace.Ref](l.Arena, l.Launches.Len())[:0],
+		operatorIDs: arena.Make[uint32](l.Arena, l.Operators.Places()),
+		launchIDs:   arena.Make[uint32](l.Arena, l.Launches.Places()),
 	}
 	every := func(*trace.Record) bool { return true }
 	launches := l.Launches.ByTrack(len(l.Tracks), every)
@@ -49,6 +51,7 @@ func (h *hostOrder) addThread(operators, launches []trace.Ref) {
 	l := h.timeline
 	for len(operators)+len(launches) > 0 {
 		id := uint32(len(h.events))
+		arena.Touch(l.Arena, &h.events[:id+1][id])
 		isOperator := len(launches) == 0 ||
 			len(operators) > 0 && comesFirst(l.Operators.At(operators[0]), l.Launches.At(launches[0]))
 		if isOperator {

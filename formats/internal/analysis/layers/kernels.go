@@ -6,6 +6,7 @@ import (
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/category"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/layers/sequence"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 )
@@ -45,7 +46,9 @@ func newKernelReader(l *timeline.Timeline) *kernelReader {
 }
 
 // start begins a new sequence of the given length.
-func (r *kernelReader) start(length int) { r.current = slices.Grow(r.current[:0], length) }
+func (r *kernelReader) start(length int) {
+	r.current = arena.Grow(r.timeline.Arena, r.current[:0], length)
+}
 
 // add appends work to the current sequence.
 func (r *kernelReader) add(w timeline.Work) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/annotations"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/summary"
 )
 
@@ -59,7 +60,7 @@ func annotationMarker(l *timeline.Timeline) marker {
 	var ranges []timeline.Range
 	for r := range annotations.All(l) {
 		if number := numbers.of(r.Name); number != None {
-			ranges = append(ranges, rangeOf(r, number))
+			ranges = arena.Append(l.Arena, ranges, rangeOf(r, number))
 		}
 	}
 	return marker{source: summary.FromLabels, markOf: markInRanges(l, ranges), isNumbered: true}

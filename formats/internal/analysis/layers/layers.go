@@ -12,6 +12,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/layers/sequence"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/ordered"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
@@ -56,9 +57,10 @@ func (p pass) end() int { return p.Pass[p.Layers()] }
 func Find(l *timeline.Timeline) *Map {
 	kernels, marks := newKernelReader(l), newMarkers(l)
 	var finder sequence.Finder
+	var sorter launchSorter
 	var byKind ordered.Map[steps.Kind, model]
 	for _, list := range splitWork(l) {
-		list.read(l, kernels)
+		list.read(l, kernels, &sorter)
 		list.findPasses(l, marks, &finder)
 		if len(list.passes) > 0 {
 			m := byKind.At(list.kind)
@@ -69,7 +71,7 @@ func Find(l *timeline.Timeline) *Map {
 	}
 	found := &Map{timeline: l, models: byKind.Values()}
 	for i := range found.models {
-		found.models[i].keepMainPasses()
+		found.models[i].keepMainPasses(l.Arena)
 	}
 	slices.SortFunc(found.models, func(a, b model) int {
 		return steps.CompareKinds(string(a.kind), string(b.kind))
@@ -80,13 +82,14 @@ func Find(l *timeline.Timeline) *Map {
 // Numbers returns the layer of each piece of device work, by its position in the timeline,
 // or None. Layers count from 0.
 func (m *Map) Numbers() []int32 {
-	numbers := slices.Repeat([]int32{None}, m.timeline.Len())
+	numbers := arena.Repeat[int32](m.timeline.Arena, None, m.timeline.Len())
 	for _, model := range m.models {
 		for _, list := range model.lists {
 			for _, p := range list.passes {
 				for i := range p.Layers() {
 					for _, position := range list.positions[p.Pass[i]:p.Pass[i+1]] {
 						numbers[position] = int32(p.first + i)
+						arena.Touch(m.timeline.Arena, &numbers[position])
 					}
 				}
 			}
@@ -115,7 +118,7 @@ func (list *workList) findPasses(l *timeline.Timeline, markers []marker, finder 
 // keepMainPasses chooses among passes of different shapes. A draft model, a vision encoder and a
 // step that lost kernels all give other shapes than the main model does. Of the shapes that hold
 // a fair part of the time, the main model is the one whose single pass takes longest.
-func (m *model) keepMainPasses() {
+func (m *model) keepMainPasses(a *arena.Arena) {
 	type total struct {
 		shape      shape
 		passes, ns int64
@@ -127,6 +130,7 @@ func (m *model) keepMainPasses() {
 			t := byShape.At(p.shape())
 			t.shape = p.shape()
 			t.passes++
+			arena.TouchAll(a, list.durations[p.start():p.end()])
 			t.ns += list.time(p.start(), p.end())
 			most = max(most, t.ns)
 		}

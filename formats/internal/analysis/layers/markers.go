@@ -27,7 +27,7 @@ func markInRanges(l *timeline.Timeline, ranges []timeline.Range) func(timeline.W
 	if len(ranges) == 0 {
 		return nil
 	}
-	calendar := timeline.NewCalendar(ranges)
+	calendar := timeline.NewCalendar(l.Arena, ranges)
 	return func(w timeline.Work) int32 {
 		track, time, isKnown := l.LaunchSite(w)
 		if !isKnown {

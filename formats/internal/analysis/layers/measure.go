@@ -5,6 +5,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/layers/sequence"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/combine/ledger"
 	"github.com/aftertrace/aftertrace/internal/ordered"
@@ -62,7 +63,7 @@ func (m *meter) measure(lists []*workList) summary.Layers {
 		Device:   make([]int64, first.Layers()),
 		Variants: variants(example.sequence.kernels, first.Pass),
 	}
-	for _, list := range joinEqual(lists) {
+	for _, list := range joinEqual(m.timeline.Arena, lists) {
 		m.add(list)
 	}
 	m.sum.Categories, m.sum.Kernels = m.categories.Values(), m.typicalLayer()
@@ -76,9 +77,9 @@ type joinedList struct {
 }
 
 // joinEqual adds up the lists that differ only in their durations, as most steps do.
-func joinEqual(lists []*workList) (joined []*joinedList) {
+func joinEqual(a *arena.Arena, lists []*workList) (joined []*joinedList) {
 	latest := map[*distinctSequence]*joinedList{}
-	samePass := func(a, b pass) bool { return slices.Equal(a.Pass, b.Pass) }
+	samePass := func(p, q pass) bool { return slices.Equal(p.Pass, q.Pass) }
 	for _, list := range lists {
 		j := latest[list.sequence]
 		if j == nil || !slices.EqualFunc(j.passes, list.passes, samePass) {
@@ -86,8 +87,9 @@ func joinEqual(lists []*workList) (joined []*joinedList) {
 			latest[list.sequence], joined = j, append(joined, j)
 		} else {
 			if j.count == 1 { // The durations are still those of the Map.
-				j.durations = slices.Clone(j.durations)
+				j.durations = arena.AppendAll(a, nil, j.durations)
 			}
+			arena.TouchAll(a, list.durations)
 			for i, ns := range list.durations {
 				j.durations[i] += ns
 			}
@@ -137,6 +139,7 @@ func commonSuffix(a, b []sequence.Kernel) (n int) {
 
 func (m *meter) addLayer(list *joinedList, layer, from, to int) {
 	kernels, durations := list.sequence.kernels[from:to], list.durations[from:to]
+	arena.TouchAll(m.timeline.Arena, durations)
 	same := m.sequences.At(hashOf(kernels) + uint64(len(kernels)))
 	if same.calls == 0 {
 		same.example, same.durations = list.positions[from:to], make([]int64, len(kernels))

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 )
@@ -42,7 +43,7 @@ func moduleMarker(l *timeline.Timeline) marker {
 				continue
 			}
 			outer = r
-			ranges = append(ranges, rangeOf(r, int32(len(ranges))))
+			ranges = arena.Append(l.Arena, ranges, rangeOf(r, int32(len(ranges))))
 		}
 	}
 	return marker{source: summary.FromModules, markOf: markInRanges(l, ranges)}

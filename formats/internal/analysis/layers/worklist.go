@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
 
@@ -52,7 +53,7 @@ func splitWork(l *timeline.Timeline) (lists []*workList) {
 			list.hasManyStreams = list.hasManyStreams || list.stream != w.Track()
 			latest[w.Track()] = list
 		}
-		list.positions = append(list.positions, int32(i))
+		list.positions = arena.Append(l.Arena, list.positions, int32(i))
 	}
 	return lists
 }
@@ -65,18 +66,18 @@ func newWorkList(l *timeline.Timeline, w timeline.Work, previous *workList) *wor
 		list.kind = l.Steps[w.Step].Kind
 	}
 	if previous != nil && previous.stream == w.Track() { // Most steps are as long as the last.
-		list.positions = make([]int32, 0, len(previous.positions))
+		list.positions = arena.Make[int32](l.Arena, len(previous.positions))[:0]
 	}
 	return list
 }
 
 // read puts the list in order, and looks up its durations and its sequence of kernels.
-func (list *workList) read(l *timeline.Timeline, kernels *kernelReader) {
+func (list *workList) read(l *timeline.Timeline, kernels *kernelReader, sorter *launchSorter) {
 	if list.hasManyStreams {
-		list.sortByLaunch(l)
+		sorter.sort(l, list.positions)
 	}
 	kernels.start(len(list.positions))
-	list.durations = make([]int64, len(list.positions))
+	list.durations = arena.Make[int64](l.Arena, len(list.positions))
 	for i, position := range list.positions {
 		w := l.At(int(position))
 		list.durations[i] = w.Self()
@@ -85,33 +86,39 @@ func (list *workList) read(l *timeline.Timeline, kernels *kernelReader) {
 	list.sequence = kernels.finish()
 }
 
-// sortByLaunch undoes the races between streams, which would make every step a new sequence.
-// The work of one graph launch stays in order of start, and so does work without a launch.
-func (list *workList) sortByLaunch(l *timeline.Timeline) {
-	type launched struct {
-		time     int64
-		position int32
-	}
-	order := make([]launched, len(list.positions))
+// A launchSorter undoes the races between streams, which would make every step a new sequence.
+// It uses its memory again for each list.
+type launchSorter struct{ order []launched }
+
+type launched struct {
+	time     int64
+	position int32
+}
+
+// sort puts positions in order of launch. The work of one graph launch stays in order of start, and
+// so does work without a launch.
+func (s *launchSorter) sort(l *timeline.Timeline, positions []int32) {
+	s.order = arena.Grow(l.Arena, s.order[:0], len(positions))
 	time, isSorted := int64(math.MinInt64), true
-	for i, position := range list.positions {
+	for _, position := range positions {
 		if launchTime, isKnown := l.LaunchTime(l.At(int(position))); isKnown {
 			isSorted = isSorted && launchTime >= time
 			time = launchTime
 		}
-		order[i] = launched{time, position}
+		s.order = append(s.order, launched{time, position})
 	}
 	if isSorted {
 		return
 	}
-	slices.SortFunc(order, func(a, b launched) int {
+	slices.SortFunc(s.order, arena.Touching(l.Arena, func(a, b launched) int {
 		if a.time != b.time {
 			return cmp.Compare(a.time, b.time)
 		}
 		return cmp.Compare(a.position, b.position)
-	})
-	for i, work := range order {
-		list.positions[i] = work.position
+	}))
+	for i := range s.order {
+		arena.Touch(l.Arena, &s.order[i])
+		positions[i] = s.order[i].position
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/ordered"
@@ -16,16 +17,18 @@ const mostHolders = 30
 
 // A block is an allocation that is live at the peak of its device.
 type block struct {
-	event  *trace.Record
-	device int // the position in the result of Measure
-	// operator is the outermost operator around the event on its thread, or nil.
-	operator *trace.Record
+	start, bytes int64
+	track        uint32
+	device       int32 // the position in the result of Measure
+	// operator is the outermost operator around the event on its thread, or timeline.None.
+	operator trace.Ref
 }
 
 // appendLiveBlocks appends the allocations among some events that none of the events frees.
-func appendLiveBlocks(live []block, list *trace.List, events []trace.Ref, device int) []block {
+func appendLiveBlocks(live []block, l *timeline.Timeline, events []trace.Ref, device int) []block {
 	// A trace without addresses has 0 for each, so a release goes to the latest block of its size.
 	type identity struct{ address, bytes int64 }
+	list := &l.Memory
 	releases := map[identity]int{}
 	for _, ref := range slices.Backward(events) {
 		r := list.At(ref)
@@ -37,7 +40,7 @@ func appendLiveBlocks(live []block, list *trace.List, events []trace.Ref, device
 		case r.Bytes() < 0:
 			releases[id]++
 		case releases[id] == 0:
-			live = append(live, block{event: r, device: device})
+			live = arena.Append(l.Arena, live, block{r.Start, r.Bytes(), r.Track(), int32(device), timeline.None})
 		case releases[id] == 1:
 			delete(releases, id)
 		default:
@@ -52,44 +55,45 @@ func findOperators(l *timeline.Timeline, live []block) {
 	if len(live) == 0 {
 		return
 	}
-	compare := func(b block, r *trace.Record) int {
-		return cmp.Or(cmp.Compare(b.event.Track(), r.Track()), cmp.Compare(b.event.Start, r.Start))
+	compare := func(a, b block) int {
+		return cmp.Or(cmp.Compare(a.track, b.track), cmp.Compare(a.start, b.start))
 	}
-	slices.SortFunc(live, func(a, b block) int { return compare(a, b.event) })
+	slices.SortFunc(live, arena.Touching(l.Arena, compare))
 
 	// Older versions of PyTorch record the annotation of a step as an operator.
 	isStep := make([]bool, len(l.Names))
 	for i, name := range l.Names {
 		isStep[i] = steps.IsStep(name)
 	}
-	for _, operator := range l.Operators.All() {
+	for ref, operator := range l.Operators.All() {
 		if operator.Kind() != trace.Operator || isStep[operator.Name] {
 			continue
 		}
-		first, _ := slices.BinarySearchFunc(live, operator, compare)
+		first, _ := slices.BinarySearchFunc(live, block{track: operator.Track(), start: operator.Start}, compare)
 		for i := first; i < len(live); i++ {
 			b := &live[i]
-			if b.event.Track() != operator.Track() || b.event.Start > operator.End() {
+			if b.track != operator.Track() || b.start > operator.End() {
 				break
 			}
-			if b.operator == nil || operator.Dur > b.operator.Dur {
-				b.operator = operator
+			if b.operator == timeline.None || operator.Dur > l.Operators.At(b.operator).Dur {
+				b.operator = ref
 			}
 		}
 	}
 }
 
 // addHolders adds up the live blocks of each device by the names of their operators.
-func addHolders(all []summary.Memory, live []block, names []string) {
+func addHolders(all []summary.Memory, live []block, l *timeline.Timeline) {
 	holders := make([]ordered.Map[string, summary.Holder], len(all))
-	for _, b := range live {
+	for i, b := range live {
+		arena.Touch(l.Arena, &live[i])
 		name := ""
-		if b.operator != nil {
-			name = names[b.operator.Name]
+		if b.operator != timeline.None {
+			name = l.Names[l.Operators.At(b.operator).Name]
 		}
 		holder := holders[b.device].At(name)
 		holder.Name = name
-		holder.Bytes += b.event.Bytes()
+		holder.Bytes += b.bytes
 		holder.Blocks++
 	}
 	for i := range all {

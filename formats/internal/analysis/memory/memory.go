@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 )
@@ -38,7 +39,7 @@ func Measure(l *timeline.Timeline) (all []summary.Memory) {
 			key = deviceKey{rank: l.Rank(r), index: l.Memory.Allocation(ref).Device}
 		}
 		if r.Bytes() != 0 && (len(events) < mostDevices || events[key] != nil) {
-			events[key] = append(events[key], ref)
+			events[key] = arena.Append(l.Arena, events[key], ref)
 		}
 	}
 	var live []block
@@ -51,10 +52,10 @@ func Measure(l *timeline.Timeline) (all []summary.Memory) {
 		memory, untilPeak := replay(l, refs)
 		memory.Device = key.name()
 		all = append(all, memory)
-		live = appendLiveBlocks(live, &l.Memory, untilPeak, i)
+		live = appendLiveBlocks(live, l, untilPeak, i)
 	}
 	findOperators(l, live)
-	addHolders(all, live, l.Names)
+	addHolders(all, live, l)
 	return all
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/category"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/combine/ledger"
@@ -55,7 +56,7 @@ func measureCollectives(
 		if operator != nil && operator == previous && len(calls.durations) > 0 {
 			calls.durations[len(calls.durations)-1] += w.Self()
 		} else {
-			calls.durations = append(calls.durations, w.Self())
+			calls.durations = arena.Append(l.Arena, calls.durations, w.Self())
 		}
 		previous = operator
 
@@ -71,7 +72,7 @@ func measureCollectives(
 		count := int64(len(calls.durations))
 		sum.Add(calls.kind, summary.CollectiveSize{
 			BytesPerCall: calls.bytes, GroupSize: calls.groupSize,
-			Calls: count, Bytes: count * calls.bytes, Times: describe(calls.durations),
+			Calls: count, Bytes: count * calls.bytes, Times: describeIn(l.Arena, calls.durations),
 		})
 	}
 	return sum.Sum(), series.Encode()
@@ -81,8 +82,6 @@ func measureCollectives(
 type describer struct {
 	timeline *timeline.Timeline
 	kernels  *kernelTable
-	// PyTorch describes a collective on its operator, on its kernel or on both.
-	byOperator, byLaunch map[idInRank]*trace.Collective
 	// ranges has the nccl: ranges of each thread in order. It is nil until it is needed.
 	ranges map[uint32][]trace.Ref
 	// kinds caches the kind of a name, and sizes the tensors of an operator's numbered inputs.
@@ -90,26 +89,8 @@ type describer struct {
 	sizes map[uint32][]int64
 }
 
-type idInRank struct {
-	rank uint32
-	id   int64
-}
-
 func newDescriber(l *timeline.Timeline, kernels *kernelTable) *describer {
-	d := &describer{
-		timeline: l, kernels: kernels,
-		byOperator: map[idInRank]*trace.Collective{}, byLaunch: map[idInRank]*trace.Collective{},
-		kinds: map[string]string{}, sizes: map[uint32][]int64{},
-	}
-	for i := range l.Collectives {
-		c := &l.Collectives[i]
-		if r := &c.Record; r.Kind() == trace.Operator {
-			d.byOperator[idInRank{l.Rank(r), r.ExternalID()}] = c
-		} else if r.Correlation != 0 {
-			d.byLaunch[idInRank{l.Rank(r), r.Correlation}] = c
-		}
-	}
-	return d
+	return &describer{timeline: l, kernels: kernels, kinds: map[string]string{}, sizes: map[uint32][]int64{}}
 }
 
 // describe returns what a communication kernel transfers. If the size is that of a whole call of an
@@ -117,10 +98,11 @@ func newDescriber(l *timeline.Timeline, kernels *kernelTable) *describer {
 func (d *describer) describe(w timeline.Work) (transfer, *trace.Record) {
 	l := d.timeline
 	var operator *trace.Record
-	stated := d.byLaunch[idInRank{l.Rank(w.Record), w.Correlation}]
+	// PyTorch describes a collective on its operator, on its kernel or on both.
+	stated := l.CollectiveOf(&l.Device, w.Ref)
 	if w.Operator != timeline.None {
 		operator = l.Operators.At(w.Operator)
-		stated = cmp.Or(stated, d.byOperator[idInRank{l.Rank(operator), operator.ExternalID()}])
+		stated = cmp.Or(stated, l.CollectiveOf(&l.Operators, w.Operator))
 	}
 	t := transfer{kind: d.kind(d.kernels.rowOf(w).Name)}
 	if stated != nil {
@@ -181,7 +163,7 @@ func (d *describer) findRanges() {
 	}
 	for ref, r := range l.Operators.All() {
 		if isRange[r.Name] {
-			d.ranges[r.Track()] = append(d.ranges[r.Track()], ref)
+			d.ranges[r.Track()] = arena.Append(l.Arena, d.ranges[r.Track()], ref)
 		}
 	}
 	for _, ranges := range d.ranges {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/combine/ledger"
@@ -87,7 +88,7 @@ func (m *idleMeter) split(g *gap) {
 	empty := timeline.Window{Start: max(handedOver, m.busyUntil[rank]), End: g.next.Start}
 	if empty.Length() >= leastUntraced {
 		g.untraced = empty.Length()
-		m.untraced[rank] = append(m.untraced[rank], empty)
+		m.untraced[rank] = arena.Append(m.timeline.Arena, m.untraced[rank], empty)
 	}
 }
 

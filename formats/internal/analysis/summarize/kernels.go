@@ -5,6 +5,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/category"
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
 )
@@ -147,7 +148,7 @@ func (k *kernelTable) communicates(w timeline.Work) bool {
 // measure returns the rows with their times.
 func (k *kernelTable) measure(l *timeline.Timeline) []summary.Kernel {
 	// The durations of all rows share one array, so that it is allocated once.
-	spare, durations := make([]int64, l.Len()), make([][]int64, len(k.rows))
+	spare, durations := arena.Make[int64](l.Arena, l.Len()), make([][]int64, len(k.rows))
 	for i, row := range k.rows {
 		durations[i], spare = spare[:0:row.Calls], spare[row.Calls:]
 	}
@@ -159,7 +160,7 @@ func (k *kernelTable) measure(l *timeline.Timeline) []summary.Kernel {
 	}
 	rows := append([]summary.Kernel{}, k.rows...)
 	for i := range rows {
-		rows[i].Times = describe(durations[i])
+		rows[i].Times = describeIn(l.Arena, durations[i])
 	}
 	return rows
 }

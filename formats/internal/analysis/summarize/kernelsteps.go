@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
@@ -36,13 +37,13 @@ func (k *kernelTable) splitBySteps(l *timeline.Timeline, measured []measuredStep
 		}
 		part := partOf(w)
 		if part.durations == nil {
-			part.durations = make([]int64, 0, part.Calls)
+			part.durations = arena.Make[int64](l.Arena, int(part.Calls))[:0]
 		}
 		part.durations = append(part.durations, w.Self())
 	}
 	for i := range rows {
 		for _, part := range parts[i] {
-			times := describe(part.durations)
+			times := describeIn(l.Arena, part.durations)
 			part.Total, part.Median = times.Total, times.Median
 			rows[i] = append(rows[i], part.KernelSteps)
 		}

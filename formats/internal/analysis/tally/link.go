@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"sort"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
@@ -17,7 +18,7 @@ func Relink(t *trace.Trace) {
 		return
 	}
 	t.Launches.BreakTiesByCorrelation()
-	var owners trace.IDMap[int64]
+	owners := trace.IDMap[int64]{Arena: t.Arena}
 	operators := t.Operators.ByTrack(len(t.Tracks), func(r *trace.Record) bool {
 		return r.Kind() == trace.Operator
 	})
@@ -90,7 +91,7 @@ type links struct {
 func (l *links) indexOperators(t *trace.Trace) {
 	l.threads, l.main = make([]thread, len(t.Tracks)), map[uint32]uint32{}
 	counts := make([]int, len(t.Tracks))
-	l.start = trace.MaxTime
+	l.start, l.tracks.Arena = trace.MaxTime, t.Arena
 	for _, r := range t.Operators.All() {
 		track, rank := r.Track(), t.Rank(r)
 		if counts[track] == 0 {
@@ -103,7 +104,7 @@ func (l *links) indexOperators(t *trace.Trace) {
 		}
 	}
 	for track, n := range counts {
-		l.threads[track].operators = make([]trace.Ref, 0, n)
+		l.threads[track].operators = arena.Make[trace.Ref](t.Arena, n)[:0]
 	}
 }
 
@@ -152,7 +153,7 @@ func (l *links) groupLaunches(t *trace.Trace, names *names) (orphans int) {
 			mains[r.Track()] = l.main[rank] + 1
 		}
 		thread := &l.threads[cmp.Or(track, mains[r.Track()])-1]
-		thread.launches = trace.AppendRef(thread.launches, ref)
+		thread.launches = arena.Append(t.Arena, thread.launches, ref)
 	}
 	return orphans
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
@@ -18,7 +19,8 @@ type allocation struct {
 // allocations holds a trace's [memory] instants, sorted by rank and time. An extra entry at the end
 // holds the sums of all.
 type allocations struct {
-	list []allocation
+	list  []allocation
+	arena *arena.Arena
 }
 
 // newAllocations returns nil for a trace without instants.
@@ -26,18 +28,18 @@ func newAllocations(t *trace.Trace) *allocations {
 	if t.Memory.Len() == 0 {
 		return nil
 	}
-	list := make([]allocation, 0, t.Memory.Len()+1)
+	list := arena.Make[allocation](t.Arena, t.Memory.Len()+1)[:0]
 	for ref, r := range t.Memory.All() {
 		list = append(list, allocation{rank: t.Rank(r), ref: ref, time: r.Start})
 	}
-	slices.SortFunc(list, compareAllocations)
+	slices.SortFunc(list, arena.Touching(t.Arena, compareAllocations))
 	list = append(list, allocation{rank: ^uint32(0)})
 	for i := range len(list) - 1 {
 		cost := costOf(t.Memory.At(list[i].ref))
 		list[i+1].cpuBefore = list[i].cpuBefore + cost.CPUBytes
 		list[i+1].deviceBefore = list[i].deviceBefore + cost.DeviceBytes
 	}
-	return &allocations{list}
+	return &allocations{list, t.Arena}
 }
 
 func compareAllocations(a, b allocation) int {
@@ -55,6 +57,7 @@ func costOf(instant *trace.Record) Cost {
 // ends of r count.
 func (a *allocations) span(rank uint32, r *trace.Record) (from, to int) {
 	from, _ = slices.BinarySearchFunc(a.list, allocation{rank: rank, time: r.Start}, compareAllocations)
+	arena.Touch(a.arena, &a.list[min(from, len(a.list)-1)])
 	width := 1 // most events hold few instants, so the end is found by doubling
 	last := allocation{rank: rank, time: r.End() + 1}
 	for from+width < len(a.list) && compareAllocations(a.list[from+width-1], last) < 0 {
@@ -75,7 +78,7 @@ func (a *allocations) addStray(t *trace.Trace, names *names, s *sheet) {
 	if a == nil {
 		return
 	}
-	change := make([]int32, len(a.list)) // in the number of events that hold an instant
+	change := arena.Make[int32](t.Arena, len(a.list)) // in the number of events that hold an instant
 	for _, list := range []*trace.List{&t.Operators, &t.Launches} {
 		for _, r := range list.All() {
 			if !names.dropped[r.Name] {
@@ -88,8 +91,7 @@ func (a *allocations) addStray(t *trace.Trace, names *names, s *sheet) {
 	holders := int32(0)
 	for i, instant := range a.list[:len(a.list)-1] {
 		holders += change[i]
-		if holders == 0 {
-			r := t.Memory.At(instant.ref)
+		if r := t.Memory.At(instant.ref); holders == 0 {
 			row, cost := s.row(names.key(r), 0, r.Start, 0), costOf(r)
 			row.Calls++
 			row.Self.add(&cost, 1)

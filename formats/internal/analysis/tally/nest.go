@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/panics"
 )
@@ -34,15 +35,15 @@ type nester struct {
 	sheet  *sheet
 
 	// open holds the open events, outermost first. If events nest absurdly deeply, the outer frames
-	// move to spilled, which counts against the memory limit.
-	spilled [][]frame
-	open    []frame
-	err     error
+	// move to outer, which counts against the memory limit.
+	outer [][]frame
+	open  []frame
+	err   error
 }
 
 const (
-	spillFrames = 512
-	spillBytes  = spillFrames * int64(unsafe.Sizeof(frame{}))
+	movedFrames = 512
+	movedBytes  = movedFrames * int64(unsafe.Sizeof(frame{}))
 )
 
 func (t thread) size() int { return len(t.operators) + len(t.launches) }
@@ -61,7 +62,7 @@ func nestAll(template nester, threads []thread, cores int) ([]*sheet, error) {
 	nesters := make([]*nester, min(max(cores, 1), len(threads)))
 	for i := range nesters {
 		n := new(template)
-		n.sheet, n.open = newSheet(n.trace), make([]frame, 0, 2*spillFrames)
+		n.sheet, n.open = newSheet(n.trace), make([]frame, 0, 2*movedFrames)
 		nesters[i] = n
 		walks = append(walks, func() {
 			for n.err == nil {
@@ -96,7 +97,7 @@ func (n *nester) walk(t thread) {
 				break
 			}
 			if launch.Track() != op.Track() && n.takesOperators(launch, operators) {
-				foreign = append(foreign, launches[0])
+				foreign = arena.Append(n.trace.Arena, foreign, launches[0])
 			} else {
 				n.push(launch, 0, 0)
 			}
@@ -110,7 +111,7 @@ func (n *nester) walk(t thread) {
 	}
 	if exceeded := trace.OutOfMemory(n.err); exceeded != nil {
 		// Assume that the remaining events nest as deeply as the earlier ones.
-		left, held := len(operators)+len(launches), int64(len(n.spilled)+1)*spillBytes
+		left, held := len(operators)+len(launches), int64(len(n.outer)+1)*movedBytes
 		exceeded.Estimate(float64(exceeded.Used) + float64(held)*float64(left)/float64(t.size()-left))
 	}
 	n.popAll()
@@ -179,7 +180,7 @@ func (n *nester) push(r *trace.Record, shape uint32, ownDevice int64) {
 		n.pop()
 	}
 	if len(n.open) == cap(n.open) {
-		n.spill()
+		n.moveOut()
 	}
 	key := n.names.key(r)
 	n.open = n.open[:len(n.open)+1]
@@ -194,8 +195,8 @@ func (n *nester) push(r *trace.Record, shape uint32, ownDevice int64) {
 
 // pop counts the innermost open event.
 func (n *nester) pop() {
-	if len(n.open) == 1 && len(n.spilled) > 0 {
-		n.unspill()
+	if len(n.open) == 1 && len(n.outer) > 0 {
+		n.moveBack()
 	}
 	f := &n.open[len(n.open)-1]
 	n.open = n.open[:len(n.open)-1]
@@ -227,16 +228,16 @@ func (n *nester) pop() {
 	}
 }
 
-// spill makes room in open. A slice that simply grew would leave several times its size as garbage.
-func (n *nester) spill() {
-	n.spilled = append(n.spilled, slices.Clone(n.open[:spillFrames]))
-	n.open = slices.Delete(n.open, 0, spillFrames)
-	n.err = cmp.Or(n.err, n.trace.Budget.Take(spillBytes))
+// moveOut makes room in open. A slice that simply grew would leave several times its size as garbage.
+func (n *nester) moveOut() {
+	n.outer = append(n.outer, slices.Clone(n.open[:movedFrames]))
+	n.open = slices.Delete(n.open, 0, movedFrames)
+	n.err = cmp.Or(n.err, n.trace.Budget.Take(movedBytes))
 }
 
-func (n *nester) unspill() {
-	last := len(n.spilled) - 1
-	n.open = slices.Insert(n.open, 0, n.spilled[last]...)
-	n.spilled = slices.Delete(n.spilled, last, last+1)
-	n.trace.Budget.Return(spillBytes)
+func (n *nester) moveBack() {
+	last := len(n.outer) - 1
+	n.open = slices.Insert(n.open, 0, n.outer[last]...)
+	n.outer = slices.Delete(n.outer, last, last+1)
+	n.trace.Budget.Return(movedBytes)
 }

@@ -87,7 +87,7 @@ func newNames(t *trace.Trace) *names {
 			"profiler::_record_function_exit", "aten::is_leaf", "aten::output_nr", "aten::_version":
 			n.dropped[i] = true
 		}
-		if rowName(name) == anyStep {
+		if rowName(name) == AnyStep {
 			if step < 0 {
 				step = i
 			}
@@ -97,11 +97,12 @@ func newNames(t *trace.Trace) *names {
 	return n
 }
 
-const anyStep = "ProfilerStep*"
+// AnyStep is the name of the row that all of PyTorch's steps share.
+const AnyStep = "ProfilerStep*"
 
 func rowName(name string) string {
 	if strings.HasPrefix(name, "ProfilerStep#") {
-		return anyStep
+		return AnyStep
 	}
 	return name
 }
@@ -212,7 +213,7 @@ func RowsByShape(t *trace.Trace, cores int) (Result, error) {
 
 func build(t *trace.Trace, names *names, cores int) (Result, error) {
 	var l links
-	var owned trace.IDMap[int64]
+	owned := trace.IDMap[int64]{Arena: t.Arena}
 	var memory *allocations
 	all := newSheet(t)
 	panics.Together(cores,

@@ -3,6 +3,7 @@ package timeline
 import (
 	"math/bits"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
@@ -16,6 +17,8 @@ type index struct {
 	refs   []trace.Ref
 	wanted int
 }
+
+func newIndex(t *trace.Trace) *index { return &index{groups: trace.IDMap[idGroup]{Arena: t.Arena}} }
 
 const (
 	groupBits = 5
@@ -61,7 +64,7 @@ func (x *index) slot(rank uint32, id int64) *trace.Ref {
 
 func (x *index) makeRoom(rank uint32, id int64) idGroup {
 	if x.refs == nil {
-		x.refs = make([]trace.Ref, 0, x.wanted)
+		x.refs = arena.Make[trace.Ref](x.groups.Arena, x.wanted)[:0]
 	}
 	g := x.groups.Slot(rank, id>>groupBits)
 	g.first = uint32(len(x.refs)) + 1

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
@@ -63,7 +64,7 @@ func (l *Timeline) rangesByPattern() (groups [][]trace.Ref) {
 			}
 		}
 		if n := groupOf[r.Name]; n != notACandidate {
-			groups[n-1] = append(groups[n-1], ref)
+			groups[n-1] = arena.Append(l.Arena, groups[n-1], ref)
 		}
 	}
 	sorted := make([][]trace.Ref, 0, len(groups))

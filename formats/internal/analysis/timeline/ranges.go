@@ -1,21 +1,5 @@
 package timeline
 
-// A Range is a time, without its end, in one lane of a Calendar.
-type Range struct {
-	Start, End int64
-	Lane       uint32
-	Value      int32
-}
-
-// NewCalendar returns a calendar of some ranges. Where they overlap, the later start wins.
-func NewCalendar(ranges []Range) Calendar {
-	stretches := make([]stretch, len(ranges))
-	for i, r := range ranges {
-		stretches[i] = stretch{r.Start, r.End, r.Lane, r.Value}
-	}
-	return Calendar{stretches: flatten(stretches)}
-}
-
 // LaunchSite returns the thread and the time at which the host asked for the work. It reports
 // false if the trace does not say. The operator's thread is preferred, because some profilers
 // number the threads of launches differently.

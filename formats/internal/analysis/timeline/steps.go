@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
@@ -54,18 +55,18 @@ func (l *Timeline) findSteps(onHost, onDevice []steps.Step) {
 }
 
 // untilNext returns the time that each step owns: from its start to the start of its rank's next.
-func untilNext(list []steps.Step) []stretch {
-	ranges := make([]stretch, len(list))
+func untilNext(list []steps.Step) []Range {
+	ranges := make([]Range, len(list))
 	for i, step := range list {
-		ranges[i] = stretch{step.Start, math.MaxInt64, step.Rank, int32(i)}
+		ranges[i] = Range{step.Start, math.MaxInt64, step.Rank, int32(i)}
 	}
-	slices.SortStableFunc(ranges, compareStretches)
+	slices.SortStableFunc(ranges, compareRanges)
 	for i := 1; i < len(ranges); i++ {
-		if ranges[i].lane == ranges[i-1].lane {
-			ranges[i-1].end = ranges[i].start
+		if ranges[i].Lane == ranges[i-1].Lane {
+			ranges[i-1].End = ranges[i].Start
 		}
 	}
-	return slices.DeleteFunc(ranges, func(s stretch) bool { return s.start == s.end })
+	return slices.DeleteFunc(ranges, func(s Range) bool { return s.Start == s.End })
 }
 
 // assignSteps gives each piece of work to the step that launched it.
@@ -75,7 +76,7 @@ func (l *Timeline) assignSteps() {
 	}
 	host, device := Calendar{stretches: l.hostSteps}, Calendar{stretches: l.deviceSteps}
 	latest := slices.Repeat([]int32{Outside}, len(l.Tracks)) // the step of each stream's last work
-	assigned := make([]int32, len(l.work))
+	assigned := arena.Make[int32](l.Arena, len(l.work))
 	for i := range l.work {
 		w := l.At(i)
 		launchTime, isKnown := l.LaunchTime(w)
@@ -114,11 +115,11 @@ func (l *Timeline) PassCalendar() Calendar { return whileOpen(l.Passes) }
 
 // whileOpen returns a calendar of annotations, whose lanes are ranks.
 func whileOpen(annotations []steps.Step) Calendar {
-	ranges := make([]stretch, len(annotations))
+	ranges := make([]Range, len(annotations))
 	for i, a := range annotations {
-		ranges[i] = stretch{a.Start, a.End, a.Rank, int32(i)}
+		ranges[i] = Range{a.Start, a.End, a.Rank, int32(i)}
 	}
-	return Calendar{stretches: flatten(ranges)}
+	return NewCalendar(nil, ranges)
 }
 
 // A StepRange is the time that some consecutive steps of one rank own.
@@ -139,11 +140,11 @@ func (l *Timeline) StepRanges(first, last int) (ranges map[uint32]StepRange, mos
 		counts[step.Rank]++
 		most = max(most, counts[step.Rank])
 	}
-	windowOf := func(stretches []stretch, rank uint32) Window {
+	windowOf := func(stretches []Range, rank uint32) Window {
 		window := EmptyWindow()
 		for _, s := range stretches {
-			if s.lane == rank && chosen[s.value] {
-				window = window.union(Window{s.start, s.end})
+			if s.Lane == rank && chosen[s.Value] {
+				window = window.union(Window{s.Start, s.End})
 			}
 		}
 		return window

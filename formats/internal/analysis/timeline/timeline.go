@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/tally"
+	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/panics"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
@@ -51,7 +52,7 @@ type Timeline struct {
 	streamBegan []int64
 
 	// hostSteps and deviceSteps are the times that the steps own on the host and on the devices.
-	hostSteps, deviceSteps []stretch
+	hostSteps, deviceSteps []Range
 	stepsAreOnDevice       bool // Only the devices mark the steps.
 }
 
@@ -62,14 +63,14 @@ func New(t *trace.Trace, cores int) *Timeline {
 		l.lastRank = max(l.lastRank, track.Rank)
 	}
 	marks := newStepNames(t)
-	var launches, operators index
-	onDevice := l.listWork(marks, &launches, &operators)
+	launches, operators := newIndex(t), newIndex(t)
+	onDevice := l.listWork(marks, launches, operators)
 	var onHost []steps.Step
 	panics.Together(cores,
-		func() { onHost = l.indexOperators(marks, &operators) },
-		func() { l.indexLaunches(&launches) },
+		func() { onHost = l.indexOperators(marks, operators) },
+		func() { l.indexLaunches(launches) },
 		func() { l.Device.Sort(l.work) })
-	l.link(&launches, &operators)
+	l.link(launches, operators)
 	l.Window = l.Window.union(l.operatorBlocks.window()).union(l.launchBlocks.window())
 	l.findSteps(onHost, onDevice)
 	l.assignSteps()
@@ -90,7 +91,7 @@ func (l *Timeline) Rank(r *trace.Record) uint32 {
 // listWork lists the device work in file order, and tells the indexes which ids it names.
 func (l *Timeline) listWork(marks stepNames, launches, operators *index) (found []steps.Step) {
 	window, span := EmptyWindow(), EmptyWindow()
-	work := make([]trace.Ref, 0, l.Device.Len())
+	work := arena.Make[trace.Ref](l.Arena, l.Device.Len())[:0]
 	l.Busy = make([]bool, len(l.Tracks))
 	for ref, r := range l.Device.All() {
 		if r.Kind() == trace.DeviceAnnotation {
@@ -167,7 +168,8 @@ func (l *Timeline) link(launches, operators *index) {
 	if len(launches.refs)+len(operators.refs) == 0 {
 		return
 	}
-	l.launches, l.operators = make([]trace.Ref, len(l.work)), make([]trace.Ref, len(l.work))
+	l.launches = arena.Make[trace.Ref](l.Arena, len(l.work))
+	l.operators = arena.Make[trace.Ref](l.Arena, len(l.work))
 	for i, ref := range l.work {
 		r := l.Device.At(ref)
 		rank := l.Rank(r)
@@ -185,7 +187,7 @@ func (l *Timeline) link(launches, operators *index) {
 
 // OperatorsOf returns the operator that each of some launches belongs to, or None.
 func (l *Timeline) OperatorsOf(launches []trace.Ref) []trace.Ref {
-	var byID index
+	byID := newIndex(l.Trace)
 	for _, ref := range launches {
 		launch := l.Launches.At(ref)
 		byID.want(l.Rank(launch), ownerID(launch))
@@ -193,7 +195,7 @@ func (l *Timeline) OperatorsOf(launches []trace.Ref) []trace.Ref {
 	for ref, r := range l.Operators.All() {
 		offerOperator(byID.slot(l.Rank(r), r.ExternalID()), ref, r)
 	}
-	operators := make([]trace.Ref, len(launches))
+	operators := arena.Make[trace.Ref](l.Arena, len(launches))
 	for i, ref := range launches {
 		launch := l.Launches.At(ref)
 		operators[i] = byID.find(l.Rank(launch), ownerID(launch))

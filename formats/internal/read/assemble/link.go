@@ -22,7 +22,7 @@ func (b *Builder) link() {
 // its driver were traced, work names the driver's call, and the runtime's launch would seem to have
 // run nothing.
 func creditOutermostCalls(t *trace.Trace) {
-	var outerOf trace.IDMap[int64]
+	outerOf := trace.IDMap[int64]{Arena: t.Arena}
 	hasCorrelation := func(r *trace.Record) bool { return r.Correlation != 0 }
 	for _, refs := range t.Launches.ByTrack(len(t.Tracks), hasCorrelation) {
 		var outer *trace.Record

@@ -16,5 +16,5 @@ func (c *collector) addAllocation() error {
 		HasTotals: c.has(argAllocated),
 		Device:    int32(c.Int(c.span(argDeviceID))),
 	})
-	return c.trace.Budget.Take(trace.AllocationCost)
+	return c.trace.Budget.TakeSpillable(trace.AllocationCost)
 }

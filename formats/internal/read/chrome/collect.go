@@ -78,7 +78,7 @@ const batchSize = 1024
 
 func newCollector(p *parser, r *reading) *collector {
 	p.Budget = r.trace.Budget
-	return &collector{parser: p, reading: r, part: &part{}, caches: newCaches()}
+	return &collector{parser: p, reading: r, part: &part{Events: r.trace.NewEvents()}, caches: newCaches()}
 }
 
 // collect records the parser's current event.
@@ -154,7 +154,7 @@ func (c *collector) add(list *trace.List) error {
 	if c.part.deviceType == "" {
 		c.part.deviceType = c.deviceType
 	}
-	if err := c.describe(list, r); err != nil {
+	if err := c.describe(list); err != nil {
 		return err
 	}
 	c.last = r
@@ -167,7 +167,7 @@ func (c *collector) addFailedAllocation() error {
 		return err
 	}
 	c.part.FailedAllocations.Add(r)
-	return c.trace.Budget.Take(trace.EventCost)
+	return c.trace.Budget.TakeSpillable(trace.EventCost)
 }
 
 // record fills a zero record with the current event.
@@ -239,5 +239,6 @@ func (c *collector) count(records int) error {
 	}
 	all := c.events.Add(int64(c.batch))
 	c.batch = 0
+	c.part.Spill()
 	return c.trace.CheckEvents(int(all))
 }

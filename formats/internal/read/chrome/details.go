@@ -8,15 +8,15 @@ import (
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
-// describe stores what the current event says beyond its record r, which is the last of list.
-func (c *collector) describe(list *trace.List, r *trace.Record) (err error) {
+// describe stores what the current event says beyond its record, which is the last of list.
+func (c *collector) describe(list *trace.List) (err error) {
 	if c.has(argRawPid) {
 		if err := c.noteRank(); err != nil {
 			return err
 		}
 	}
 	if c.has(argCollective) && c.describesCollectives() {
-		if err := c.addCollective(r); err != nil {
+		if err := c.trace.DescribeCollective(list, c.collective()); err != nil {
 			return err
 		}
 	}
@@ -151,7 +151,7 @@ func (c *collector) addModule() (err error) {
 	}
 	r.Place(trace.Module, track)
 	c.part.Modules.Add(r)
-	return c.trace.Budget.Take(trace.EventCost)
+	return c.trace.Budget.TakeSpillable(trace.EventCost)
 }
 
 // elementBytes are the sizes of PyTorch's scalar types, by the names that a collective has for
@@ -166,17 +166,11 @@ var elementBytes = map[string]int64{
 	"ComplexDouble": 16,
 }
 
-func (c *collector) addCollective(r *trace.Record) error {
-	const cost = 256 // the value, and room for the slices that hold it to grow and be joined
+// collective returns what the current event says about its communication.
+func (c *collector) collective() trace.Collective {
 	size := elementBytes[string(c.text(argElementType))]
-	collective := trace.Collective{
-		Record: *r, Name: jsonscan.Text(c.text(argCollective)), Group: jsonscan.Text(c.text(argGroup)),
-		Bytes: size * c.Int(c.span(argInCount)), OutBytes: size * c.Int(c.span(argOutCount)),
-		GroupSize: int(c.Int(c.span(argGroupSize))), Seq: -1,
+	return trace.Collective{
+		Name: jsonscan.Text(c.text(argCollective)), Group: jsonscan.Text(c.text(argGroup)),
+		Bytes: size * c.Int(c.span(argInCount)), GroupSize: int(c.Int(c.span(argGroupSize))),
 	}
-	if c.has(argSeq) {
-		collective.Seq = c.Int(c.span(argSeq))
-	}
-	c.part.Collectives = append(c.part.Collectives, collective)
-	return c.trace.Budget.Take(cost + int64(len(collective.Name)+len(collective.Group)))
 }

@@ -29,11 +29,11 @@ const (
 	argRawPid
 	argCollective
 	argInCount
-	argOutCount
 	argElementType
 	argGroupSize
 	argGroup
-	argSeq
+	argAllocated
+	argDeviceID
 	argGraph
 	argNode
 	argModule
@@ -45,11 +45,9 @@ const (
 // These args share the places of others, which events of their kinds never have. A larger event
 // would slow the reading of every trace.
 const (
-	// Those of a [memory] instant take the places of a collective's.
-	argAddress   = argInCount
-	argAllocated = argOutCount
-	argReserved  = argGroupSize
-	argDeviceID  = argSeq
+	// Some of a [memory] instant take the places of a collective's.
+	argAddress  = argInCount
+	argReserved = argGroupSize
 	// The values of an operator's scalars take the place of a kernel's graph node.
 	argValues = argNode
 )
@@ -103,8 +101,8 @@ var argFields = map[string]field{
 	"hlo_category": argHint,
 	"rank":         argRank, "pid_raw": argRawPid, // in a file that TraceLens merged
 
-	"Collective name": argCollective, "In msg nelems": argInCount, "Out msg nelems": argOutCount,
-	"dtype": argElementType, "Group size": argGroupSize, "Process Group Name": argGroup, "Seq": argSeq,
+	"Collective name": argCollective, "In msg nelems": argInCount,
+	"dtype": argElementType, "Group size": argGroupSize, "Process Group Name": argGroup,
 
 	"Addr": argAddress, "Device Id": argDeviceID,
 	"Total Allocated": argAllocated, "Total Reserved": argReserved,

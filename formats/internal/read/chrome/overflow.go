@@ -15,10 +15,12 @@ import (
 type overflow struct {
 	err    *trace.LimitError
 	events int64 // records held
-	others int64 // bytes taken for the rest
+	// besides is the cost of the records that are not counted as events, and others that of all
+	// that cannot spill.
+	besides, others int64
 }
 
-// Counting stops at countFor times the memory limit. The need is then extrapolated from the share
+// Counting stops at countFor times the events that fitted. The need is then extrapolated from the share
 // of the input that was read.
 const countFor = 16
 
@@ -29,8 +31,10 @@ func (c *collector) startCounting(err error) error {
 	if exceeded == nil {
 		return err
 	}
+	events, budget := c.events.Load()+int64(c.batch), c.trace.Budget
 	c.overflow.CompareAndSwap(nil, &overflow{
-		err: exceeded, events: c.events.Load() + int64(c.batch), others: c.trace.Budget.Others(),
+		err: exceeded, events: events, others: budget.Others(),
+		besides: max(budget.Spillable()-events*trace.EventCost, 0),
 	})
 	c.counting = true
 	return nil
@@ -48,8 +52,9 @@ func (c *collector) countOnly() error {
 		return nil
 	}
 	c.batch = 0
-	if c.events.Add(batchSize)*trace.EventCost/countFor > c.trace.Limits.Memory {
-		return c.overflow.Load().err
+	o := c.overflow.Load()
+	if c.events.Add(batchSize)/countFor > max(o.events, o.err.Limit/trace.EventCost) {
+		return o.err
 	}
 	return nil
 }
@@ -59,7 +64,9 @@ func (c *collector) countOnly() error {
 // lack of memory.
 func (c *collector) refusal(stopped *trace.LimitError, opts Options) *trace.LimitError {
 	if o := c.overflow.Load(); o != nil {
-		o.err.Estimate((c.countedBytes(o) + c.nestingBytes(c.events.Load())) / c.share(opts.File))
+		spillable, others := c.countedBytes(o)
+		nesting, share := c.nestingBytes(c.events.Load()), c.share(opts.File)
+		o.err.Estimate(c.need(spillable/share, others/share, nesting/share))
 		return o.err
 	}
 	if stopped != nil {
@@ -74,17 +81,27 @@ func (c *collector) refusal(stopped *trace.LimitError, opts Options) *trace.Limi
 	return stopped
 }
 
-// countedBytes returns the memory that everything scanned so far would take.
-func (r *reading) countedBytes(o *overflow) float64 {
-	events := float64(r.events.Load() + batchSize)
-	others := float64(o.others + r.modules.Load()*trace.EventCost)
-	if o.others > o.events*trace.EventCost {
-		// Names or shapes took most of the memory, so assume that they grow with the events. A
-		// handful of events is too small a sample to scale from.
-		const handful = 64
-		others *= events / float64(max(o.events, handful))
+// need returns a memory limit that would do. Deep nesting is met only after the reading, when
+// records can no longer spill to make room for it.
+func (r *reading) need(spillable, others, nesting float64) float64 {
+	if nesting > 0 {
+		return spillable + others + nesting
 	}
-	return events*trace.EventCost + others
+	return r.trace.Budget.Need(spillable, others)
+}
+
+// countedBytes returns the memory that everything scanned so far would take: the part that can
+// spill, and the rest.
+func (r *reading) countedBytes(o *overflow) (spillable, others float64) {
+	events := float64(r.events.Load() + batchSize)
+	// A handful of events is too small a sample to scale from.
+	const handful = 64
+	growth := events / float64(max(o.events, handful))
+	others = float64(o.others)
+	if o.others > o.err.Used/2 {
+		others *= growth // Names or shapes took most of the memory, so assume that they grow too.
+	}
+	return (events+float64(r.modules.Load()))*trace.EventCost + float64(o.besides), others
 }
 
 // nestingBytes returns the memory that the table would take to nest this many records, if they nest

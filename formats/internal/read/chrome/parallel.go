@@ -149,6 +149,7 @@ func (c *collector) joinAll(file *io.SectionReader, segments []*segment, depth i
 
 func (c *collector) scan(file *io.SectionReader, s *segment, depth int) {
 	c.Reset(io.NewSectionReader(file, s.start, file.Size()-s.start), s.start, depth)
+	s.Events = c.trace.NewEvents()
 	c.part, c.splices = &s.part, splices{}
 	s.err = panics.Call(func() (err error) {
 		s.more, err = c.collectUntil(s.limit)

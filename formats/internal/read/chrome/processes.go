@@ -32,7 +32,7 @@ type processSet struct {
 	arrivals []arrival // by rank less 1
 	rankOf   []uint32  // by track; 0 for the tracks of other processes
 
-	launches trace.IDMap[*trace.Record] // by rank and correlation
+	launches trace.IDMap[trace.Ref] // by rank and correlation; each is the Ref plus 1
 }
 
 // mostProcesses bounds the time that finding the owners of device work takes.
@@ -57,6 +57,7 @@ func separateProcesses(t *trace.Trace, arrivals []arrival) error {
 
 func newProcessSet(t *trace.Trace, arrivals []arrival) *processSet {
 	set, ranks := &processSet{trace: t}, map[string]uint32{}
+	set.launches.Arena = t.Arena
 	for _, a := range arrivals {
 		if ranks[a.process] == 0 {
 			set.arrivals = append(set.arrivals, a)
@@ -78,7 +79,8 @@ func (s *processSet) index() (several bool) {
 		several = several || *user != 0 && *user != rank
 		*user = rank
 	}
-	var operators, correlations trace.IDMap[uint32]
+	operators := trace.IDMap[uint32]{Arena: s.trace.Arena}
+	correlations := trace.IDMap[uint32]{Arena: s.trace.Arena}
 	hasOperators := make([]bool, len(s.arrivals)+1)
 	for _, r := range s.trace.Operators.All() {
 		if rank := s.rankOf[r.Track()]; r.ExternalID() != 0 {
@@ -87,12 +89,12 @@ func (s *processSet) index() (several bool) {
 		}
 	}
 	var launcher uint32
-	for _, r := range s.trace.Launches.All() {
+	for ref, r := range s.trace.Launches.All() {
 		rank := s.rankOf[r.Track()]
 		if r.Kind() != trace.Launch || r.Correlation == 0 || rank == 0 {
 			continue
 		}
-		*s.launches.Slot(rank, r.Correlation) = r
+		*s.launches.Slot(rank, r.Correlation) = ref + 1
 		switch {
 		case hasOperators[rank]:
 			claim(&launcher, rank)
@@ -105,8 +107,12 @@ func (s *processSet) index() (several bool) {
 
 // launchOf returns the launch of a rank that may have caused the work, or nil.
 func (s *processSet) launchOf(rank uint32, work *trace.Record) *trace.Record {
-	launch := s.launches.Find(rank, work.Correlation)
-	if launch == nil || launch.Start > work.End() {
+	found := s.launches.Find(rank, work.Correlation)
+	if found == 0 {
+		return nil
+	}
+	launch := s.trace.Launches.At(found - 1)
+	if launch.Start > work.End() {
 		return nil
 	}
 	if id := work.ExternalID(); id != 0 && id != launch.ExternalID() {
@@ -165,7 +171,7 @@ func (s *processSet) ownersByDevice() ownership {
 
 // explained returns the number of launches that have device work under an ownership.
 func (s *processSet) explained(owner ownership) (launches int) {
-	var seen trace.IDMap[bool]
+	seen := trace.IDMap[bool]{Arena: s.trace.Arena}
 	position := 0
 	for _, work := range s.trace.Device.All() {
 		rank := owner(position, work)
@@ -184,12 +190,6 @@ func (s *processSet) moveWork(owner ownership) error {
 	t := s.trace
 	type trackKey struct{ old, rank uint32 }
 	tracks := map[trackKey]uint32{}
-	// A collective holds a copy of its record, which has to move too.
-	collectives := map[trace.Record][]*trace.Record{}
-	for i := range t.Collectives {
-		r := &t.Collectives[i].Record
-		collectives[*r] = append(collectives[*r], r)
-	}
 	position := 0
 	for _, work := range t.Device.All() {
 		key := trackKey{work.Track(), owner(position, work)}
@@ -204,10 +204,6 @@ func (s *processSet) moveWork(owner ownership) error {
 				return err
 			}
 			t.Tracks[track], tracks[key] = moved, track
-		}
-		if copies := collectives[*work]; len(copies) > 0 {
-			collectives[*work] = copies[1:]
-			copies[0].Place(work.Kind(), track)
 		}
 		work.Place(work.Kind(), track)
 	}

@@ -71,7 +71,8 @@ func (c *collector) finish() error {
 	}
 	err := t.CheckEvents(t.Len())
 	if exceeded := trace.OutOfMemory(err); exceeded != nil {
-		exceeded.Estimate(float64(exceeded.Used) + c.nestingBytes(int64(t.Len())))
+		spillable, others := float64(t.Budget.Spillable()), float64(t.Budget.Others())
+		exceeded.Estimate(c.need(spillable, others, c.nestingBytes(int64(t.Len()))))
 	}
 	if err != nil {
 		return err

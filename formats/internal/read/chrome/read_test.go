@@ -47,7 +47,7 @@ func spell(kind trace.Kind, name, pid, tid string, start, dur, id, correlation i
 func read(text string, opts Options) result { return readWithin(text, opts, trace.Limits{}) }
 
 func readWithin(text string, opts Options, limits trace.Limits) result {
-	t := trace.New(limits)
+	t := trace.New(limits, nil)
 	opts.File = io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 	var got result
 	if err := Read(strings.NewReader(text), t, opts); err != nil {
@@ -101,20 +101,13 @@ func details(t *trace.Trace) (all []string) {
 	for _, r := range t.Modules.All() {
 		all = append(all, fmt.Sprintf("module %s %d+%d", t.Names[r.Name], r.Start, r.Dur))
 	}
-	for _, c := range t.Collectives {
-		all = append(
-			all,
-			fmt.Sprintf(
-				"%s: %s %d>%d of %d in %q #%d",
-				t.Names[c.Record.Name],
-				c.Name,
-				c.Bytes,
-				c.OutBytes,
-				c.GroupSize,
-				c.Group,
-				c.Seq,
-			),
-		)
+	for _, list := range []*trace.List{&t.Operators, &t.Device} {
+		for ref, r := range list.All() {
+			if c := t.CollectiveOf(list, ref); c != nil {
+				all = append(all, fmt.Sprintf("%s: %s %d of %d in %q",
+					t.Names[r.Name], c.Name, c.Bytes, c.GroupSize, c.Group))
+			}
+		}
 	}
 	for ref, r := range t.Device.All() {
 		if hint := t.HintOf(ref); hint != "" {
@@ -199,7 +192,7 @@ func TestValidTraceReadsAsWithAPlainDecoder(t *testing.T) {
 func slim(text string, opts Options) (string, error) {
 	filter, _ := excerpt.New("", 0, 0)
 	s := &Slimmer{Filter: filter, opts: opts}
-	if _, err := s.Survey(strings.NewReader(text), trace.New(trace.Limits{})); whole(err) != nil {
+	if _, err := s.Survey(strings.NewReader(text), trace.New(trace.Limits{}, nil)); whole(err) != nil {
 		return "", err
 	}
 	var out bytes.Buffer
@@ -318,7 +311,7 @@ func TestNoAllocationPerEvent(t *testing.T) {
 	allocations := func(steps int) float64 {
 		data, _ := synth.Bytes(synth.Options{Steps: steps, Damaged: true})
 		return testing.AllocsPerRun(1, func() {
-			if err := Read(bytes.NewReader(data), trace.New(trace.Limits{}), Options{}); err != nil {
+			if err := Read(bytes.NewReader(data), trace.New(trace.Limits{}, nil), Options{}); err != nil {
 				t.Fatal(err)
 			}
 		})
@@ -424,7 +417,7 @@ func TestStencilsFitNearlyEveryEvent(t *testing.T) {
 	for layout, text := range map[string][]byte{"as written": data, "on one line": compact.Bytes()} {
 		c := newCollector(
 			Options{}.newParser(bytes.NewReader(text), trace.Limits{}),
-			&reading{trace: trace.New(trace.Limits{})},
+			&reading{trace: trace.New(trace.Limits{}, nil)},
 		)
 		c.runAhead = c.collectRepeats
 		others := 0
@@ -467,8 +460,8 @@ func TestDetails(t *testing.T) {
 		event("python_function", "nn.Module: Conv2d_12", ""):   "module Conv2d 1000+2000",
 		event("python_function", "nn.Module: Net_v2_0", ""):    "module Net_v2 1000+2000",
 		event("python_function", "module.py(1): forward", ""):  "",
-		event("cpu_op", "record_param_comms", allReduce):       `record_param_comms: allreduce 20>40 of 8 in "0" #-1`,
-		event("kernel", "nccl", allReduce+`,"Seq":7`):          `nccl: allreduce 20>40 of 8 in "0" #7`,
+		event("cpu_op", "record_param_comms", allReduce):       `record_param_comms: allreduce 20 of 8 in "0"`,
+		event("kernel", "nccl", allReduce+`,"Seq":7`):          `nccl: allreduce 20 of 8 in "0"`,
 	} {
 		const copies = 8 // for the parser, a shape and a stencil
 		got := read("["+strings.Repeat(event, copies)+"{}]", Options{}).Details

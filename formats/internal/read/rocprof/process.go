@@ -37,6 +37,7 @@ func newProcess(b *assemble.Builder) *process {
 	return &process{
 		builder: b, kernels: map[int64]string{}, messages: map[int64]string{},
 		gpus: map[int64]int64{}, shapeIndex: map[shape]uint32{},
+		traced: b.Trace.NewList(), counted: b.Trace.NewList(),
 	}
 }
 

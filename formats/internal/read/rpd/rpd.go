@@ -21,14 +21,15 @@ type reader struct {
 	*assemble.Builder
 	db                 *sqlite.DB
 	strings, arguments *sqlite.Strings
-	processOf          trace.IDMap[*assemble.Process] // by the id of a call
-	callOf             trace.IDMap[int64]             // by the id of an op
+	callers            trace.IDMap[caller] // by the id of a call
+	callOf             trace.IDMap[int64]  // by the id of an op
 	callsCUDA          bool
 }
 
 // Read adds the events of db.
 func Read(db *sqlite.DB, b *assemble.Builder) error {
 	r := &reader{Builder: b, db: db, strings: db.Table("rocpd_string").Strings("string")}
+	r.callers.Arena, r.callOf.Arena = b.Trace.Arena, b.Trace.Arena
 	// From version 3 of the schema, arguments have a table of their own.
 	r.arguments = cmp.Or(db.Table("rocpd_ustring"), db.Table("rocpd_string")).Strings("string")
 	for _, step := range []func() error{r.readAPI, r.readLinks, r.readOps} {
@@ -62,9 +63,8 @@ func (r *reader) readAPI() error {
 			return nil
 		case isRuntimeCall(name):
 			r.callsCUDA = r.callsCUDA || strings.HasPrefix(name, "cu")
-			process := r.Process(pid)
-			*r.processOf.Slot(0, id) = process
-			process.Call(r.Name(name), tid, span, id)
+			*r.callers.Slot(0, id) = caller{pid, true}
+			r.Process(pid).Call(r.Name(name), tid, span, id)
 			return r.Err()
 		case span.Duration() == 0: // a mark
 			return nil
@@ -94,6 +94,12 @@ func isRuntimeCall(name string) bool {
 		}
 	}
 	return strings.HasPrefix(name, "hsa_")
+}
+
+// A caller is the process that made a call.
+type caller struct {
+	pid     int64
+	isKnown bool
 }
 
 func (r *reader) readLinks() error {
@@ -144,10 +150,11 @@ func (r *reader) readOps() error {
 			on.Engine = opType
 		}
 		call := r.callOf.Find(0, id)
-		process := r.processOf.Find(0, call)
-		if process == nil {
-			process, call = r.Process(0), 0
+		from := r.callers.Find(0, call)
+		if !from.isKnown {
+			call = 0
 		}
+		process := r.Process(from.pid)
 		process.Work(kind, r.Name(cmp.Or(description, opType, "[unnamed kernel]")), on, span, call)
 		return r.Err()
 	})

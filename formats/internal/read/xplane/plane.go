@@ -61,7 +61,7 @@ const mostStats, mostStatNames, longestStat = 64, 100_000, 128
 func newPlane(in *wire.Reader, t *trace.Trace) *plane {
 	return &plane{
 		in: in, builder: assemble.New(t), metadata: map[uint64]metadata{},
-		statNames: map[uint64]string{},
+		statNames: map[uint64]string{}, events: t.NewList(),
 	}
 }
 
