@@ -16,7 +16,7 @@ import (
 )
 
 // gzipVersion must be raised whenever the bytes of a copy change for some trace and settings.
-const gzipVersion = 2
+const gzipVersion = 3
 
 // Compression chooses how to compress. The zero value is gzip on every core, with our encoder for
 // traces wherever that suits the input. Setting Level or Block selects the general encoder for all
@@ -100,7 +100,7 @@ func (a archiver) run(ctx context.Context, job *pipeline.Job) error {
 		key, how := a.target(ctx, job.Key(), file)
 		err := job.Store(file, key, func(w io.Writer) (uint32, error) {
 			job.Record("encoder", encoderName(how))
-			return codec.Compress(w, how, codec.Copy(file))
+			return codec.CompressFile(w, how, file.SectionReader)
 		})
 		if err != nil {
 			return err

@@ -30,6 +30,14 @@ func Compress(dst io.Writer, s Settings, fill func(io.Writer) error) (crc uint32
 	return fillAndSum(dst, fill)
 }
 
+// CompressFile is like Compress for all of a file, which it may read from several goroutines.
+func CompressFile(dst io.Writer, s Settings, file *io.SectionReader) (crc uint32, err error) {
+	if s = s.OrDefaults(); s.usesTraceEncoder() {
+		return tracegzip.CompressFile(dst, s.Threads, file)
+	}
+	return Compress(dst, s, Copy(io.NewSectionReader(file, 0, file.Size())))
+}
+
 func compressZstd(dst io.Writer, s Settings, fill func(io.Writer) error) (uint32, error) {
 	z, err := zstd.NewWriter(dst, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(s.Level)),
 		zstd.WithEncoderConcurrency(s.Threads), zstd.WithZeroFrames(true))

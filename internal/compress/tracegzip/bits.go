@@ -24,7 +24,7 @@ func (w *bitWriter) writeTokens(tokens []token, codes *codeTable) {
 	for len(tokens) > 0 {
 		tokens = tokens[writeGroups(w, tokens, codes):]
 		if len(tokens) > 0 {
-			w.write(codes[tokens[0]])
+			w.write(codes.get(tokens[0]))
 			tokens = tokens[1:]
 		}
 	}
@@ -36,13 +36,16 @@ func writeGroupsGo(w *bitWriter, tokens []token, codes *codeTable) int {
 	out, at, pending, size := w.out, w.at, w.pending, w.size
 	i := 0
 	for ; i < len(tokens)-3; i += 4 {
-		a, b, c, d := codes[tokens[i]], codes[tokens[i+1]], codes[tokens[i+2]], codes[tokens[i+3]]
-		half := a.size() + b.size()
-		total := size + half + c.size() + d.size()
+		a, b, c, d := tokens[i], tokens[i+1], tokens[i+2], tokens[i+3]
+		sizeA, sizeC := uint(codes.sizes[a]), uint(codes.sizes[c])
+		half := sizeA + uint(codes.sizes[b])
+		total := size + half + sizeC + uint(codes.sizes[d])
 		if total > 63 {
 			break
 		}
-		group := a.value() | b.value()<<a.size() | (c.value()|d.value()<<c.size())<<(half&63)
+		low := uint64(codes.values[a]) | uint64(codes.values[b])<<(sizeA&63)
+		high := uint64(codes.values[c]) | uint64(codes.values[d])<<(sizeC&63)
+		group := low | high<<(half&63)
 		pending |= group << (size & 63)
 		binary.LittleEndian.PutUint64(out[at:at+8], pending)
 		at += int(total >> 3)

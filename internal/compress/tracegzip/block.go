@@ -1,15 +1,21 @@
 package tracegzip
 
-import "sync"
+import (
+	"fmt"
+	"io"
+	"sync"
+)
 
-// A block is a piece of the input that is encoded on its own, given only the window of input before
+// A block is a piece of the input that is encoded on its own, given only the history of input before
 // it. Its output ends on a byte boundary, so that the outputs of all blocks can be concatenated.
 type block struct {
 	in *input
 	// The content is in[start:end]. The first block of a stream starts at 0, and is only as long as
-	// the window. Every later block therefore has a whole window before it, and no distance can
+	// the history. Every later block therefore has a whole window before it, and no distance can
 	// reach back past the start of the stream.
 	start, end int
+	// unread is the start of the content if that is still to be read from a file, and otherwise nil.
+	unread *io.SectionReader
 
 	encoded sync.WaitGroup // The fields below are valid once this is done.
 	out     []byte
@@ -19,7 +25,7 @@ type block struct {
 
 // blockMemory is the size of a block's input and output. The output is a little larger than the
 // input if nothing could be compressed.
-const blockMemory = 2*inputSize + window
+const blockMemory = 2*inputSize + history
 
 var idleBlocks = sync.Pool{New: func() any { return &block{in: new(input)} }}
 
@@ -27,9 +33,9 @@ var idleBlocks = sync.Pool{New: func() any { return &block{in: new(input)} }}
 // stream, previous is nil.
 func newBlock(previous *block) *block {
 	b := idleBlocks.Get().(*block)
-	b.start = 0
+	b.start, b.unread = 0, nil
 	if previous != nil {
-		b.start = copy(b.in[:window], previous.in[previous.end-window:])
+		b.start = copy(b.in[:history], previous.in[previous.end-history:])
 	}
 	b.end = b.start
 	return b
@@ -41,7 +47,27 @@ func (b *block) content() []byte { return b.in[b.start:b.end] }
 // room returns the part of the block that is still to be filled.
 func (b *block) room() []byte {
 	if b.isFirst() {
-		return b.in[b.end:window]
+		return b.in[b.end:history]
 	}
 	return b.in[b.end:inputSize]
+}
+
+// load reads the part of the content that was left unread.
+func (b *block) load() error {
+	if b.unread == nil {
+		return nil
+	}
+	return readFull(b.unread, b.content()[:b.unread.Size()], 0)
+}
+
+// readFull fills p from the file at offset. It fails if the file has shrunk.
+func readFull(file io.ReaderAt, p []byte, offset int64) error {
+	n, err := file.ReadAt(p, offset)
+	switch {
+	case n == len(p):
+		return nil
+	case err == io.EOF:
+		return fmt.Errorf("the file is shorter than it was: %w", io.ErrUnexpectedEOF)
+	}
+	return err
 }

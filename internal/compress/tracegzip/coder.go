@@ -55,8 +55,38 @@ type coder struct {
 	byToken   codeTable
 }
 
-// A codeTable has the code of each token, with its extra bits.
-type codeTable [tokenKinds]code
+// A codeTable has the code of each token, with its extra bits. The values and the sizes are kept
+// apart, because loading both is quicker than unpacking them.
+type codeTable struct {
+	values [tokenKinds]uint32
+	sizes  [tokenKinds]uint8
+}
+
+func (t *codeTable) set(token int, c code) {
+	t.values[token], t.sizes[token] = uint32(c.value()), uint8(c.size())
+}
+
+func (t *codeTable) get(token token) code {
+	return newCode(int(t.values[token]), int(t.sizes[token]))
+}
+
+// setRange gives the tokens from first on the code c, followed by each value of the extra bits. It
+// is unrolled, because it sets 32,768 codes for each block.
+func (t *codeTable) setRange(first int, c code, extra int) {
+	values, sizes := t.values[first:][:1<<extra], t.sizes[first:][:1<<extra]
+	value, step, size := uint32(c.value()), uint32(1)<<c.size(), uint8(c.size())+uint8(extra)
+	for ; len(values) >= 4; values = values[4:] {
+		values[0], values[1], values[2], values[3] = value, value+step, value+2*step, value+3*step
+		value += 4 * step
+	}
+	for i := range values {
+		values[i] = value + uint32(i)*step
+	}
+	sizes[0] = size
+	for n := 1; n < len(sizes); n *= 2 {
+		copy(sizes[n:], sizes[:n])
+	}
+}
 
 // encode appends a block of tokens to out. An empty stored block follows it, so that the output
 // ends on a byte boundary.
@@ -118,21 +148,17 @@ func countSymbols(tokens []token) (literals, distances []uint32) {
 }
 
 func (c *coder) fillTable() {
-	copy(c.byToken[:firstLength], c.literals[:])
+	for b := range firstLength {
+		c.byToken.set(b, c.literals[b])
+	}
 	for n := range firstDistance - firstLength {
 		symbol, extra := lengthSymbol(n)
-		c.byToken[firstLength+n] = c.literals[symbol].followedBy(n&(1<<extra-1), extra)
+		c.byToken.set(firstLength+n, c.literals[symbol].followedBy(n&(1<<extra-1), extra))
 	}
 	for d := 0; d < window; {
 		symbol, extra := distanceSymbol(d)
-		next := c.distances[symbol].followedBy(0, extra)
-		step := newCode(1<<c.distances[symbol].size(), 0)
-		same := c.byToken[firstDistance+d:][:1<<extra]
-		for i := range same {
-			same[i] = next
-			next += step
-		}
-		d += len(same)
+		c.byToken.setRange(firstDistance+d, c.distances[symbol], extra)
+		d += 1 << extra
 	}
 }
 

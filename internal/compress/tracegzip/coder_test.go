@@ -10,9 +10,9 @@ import (
 )
 
 // checkTokens fails unless the standard library reads from the encoded tokens what they stand for.
-func checkTokens(t *testing.T, history []byte, tokens []token) {
+func checkTokens(t *testing.T, earlier []byte, tokens []token) {
 	t.Helper()
-	want := slices.Clone(history)
+	want := slices.Clone(earlier)
 	for i := 0; i < len(tokens); i++ {
 		if tokens[i] < firstLength {
 			want = append(want, byte(tokens[i]))
@@ -25,28 +25,28 @@ func checkTokens(t *testing.T, history []byte, tokens []token) {
 		i++
 	}
 	out := append(new(coder).encode(nil, tokens), finalBlock...)
-	got, err := io.ReadAll(flate.NewReaderDict(bytes.NewReader(out), history))
-	if err != nil || !bytes.Equal(got, want[len(history):]) {
-		t.Fatalf("%d tokens: got %d of %d bytes (%v)", len(tokens), len(got), len(want)-len(history), err)
+	got, err := io.ReadAll(flate.NewReaderDict(bytes.NewReader(out), earlier))
+	if err != nil || !bytes.Equal(got, want[len(earlier):]) {
+		t.Fatalf("%d tokens: got %d of %d bytes (%v)", len(tokens), len(got), len(want)-len(earlier), err)
 	}
 }
 
 func TestEveryLengthAndDistance(t *testing.T) {
-	history := randomBytes(rand.New(rand.NewPCG(1, 2)), window, "")
+	earlier := randomBytes(rand.New(rand.NewPCG(1, 2)), window, "")
 	var tokens []token
 	for d := range window {
 		tokens = append(tokens, token(d%256), token(firstLength+d%256), token(firstDistance+d))
 	}
-	checkTokens(t, history, tokens)
+	checkTokens(t, earlier, tokens)
 	for _, few := range [][]token{nil, {0}, {'a', 'a'}, {firstLength, firstDistance}, {firstDistance - 1, tokenKinds - 1}} {
-		checkTokens(t, history, few)
+		checkTokens(t, earlier, few)
 	}
 }
 
 // Counts that grow as the Fibonacci numbers do make the deepest tree. The rarest tokens come in a row, with the
 // most extra bits, so that four of them overflow a word.
 func TestSkewedCounts(t *testing.T) {
-	history := randomBytes(rand.New(rand.NewPCG(3, 4)), window, "")
+	earlier := randomBytes(rand.New(rand.NewPCG(3, 4)), window, "")
 	for _, symbols := range []int{18, 19, 25} { // the last has so many tokens that they are sampled
 		var literals, matches []token
 		count, next, distance := 1, 2, window
@@ -56,8 +56,8 @@ func TestSkewedCounts(t *testing.T) {
 			matches = append(matches, slices.Repeat([]token{length, token(firstDistance + distance - 1)}, count)...)
 			count, next, distance = next, count+next, distance*7/10
 		}
-		checkTokens(t, history, literals)
-		checkTokens(t, history, matches)
+		checkTokens(t, earlier, literals)
+		checkTokens(t, earlier, matches)
 	}
 }
 

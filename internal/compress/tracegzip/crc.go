@@ -6,14 +6,20 @@ import "hash/crc32"
 // lets blocks be checksummed in parallel. Appending n bytes multiplies the first CRC by x to the
 // power of 8n, modulo the CRC's polynomial.
 func joinCRCs(first, second uint32, secondSize int) uint32 {
-	power := uint32(1 << 31 >> 8) // x^8: the highest bit stands for x^0
-	for n := secondSize; n > 0; n >>= 1 {
+	return multiply(first, powerOfX(8*secondSize)) ^ second
+}
+
+// powerOfX returns x to the power of n, modulo the polynomial of CRC-32. The highest bit stands for
+// x^0.
+func powerOfX(n int) uint32 {
+	power := uint32(1 << 31)
+	for square := power >> 1; n > 0; n >>= 1 {
 		if n&1 == 1 {
-			first = multiply(first, power)
+			power = multiply(power, square)
 		}
-		power = multiply(power, power)
+		square = multiply(square, square)
 	}
-	return first ^ second
+	return power
 }
 
 // multiply returns the product of two polynomials, modulo that of CRC-32.

@@ -2,7 +2,6 @@ package tracegzip
 
 import (
 	"bytes"
-	"hash/crc32"
 	"sync"
 
 	"github.com/klauspost/compress/flate"
@@ -26,7 +25,10 @@ var idleEncoders = sync.Pool{New: func() any {
 }}
 
 func (e *encoder) encode(b *block) error {
-	b.crc = crc32.ChecksumIEEE(b.content())
+	if err := b.load(); err != nil {
+		return err
+	}
+	b.crc = checksum(b.content())
 	if !b.isFirst() && e.encodeAsTrace(b) {
 		return nil
 	}

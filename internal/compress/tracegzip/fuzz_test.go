@@ -18,13 +18,13 @@ func fuzzBlocks(f *testing.F, check func(*testing.T, *block)) {
 	f.Add([]byte(`{"a key":1,2},{"a key":3,4},{"a key":5,6}`), uint16(0), uint16(2*padding))
 	f.Add(trace()[window:][:800], uint16(0), uint16(chunkSize/2))
 	f.Add(oddFields(rand.New(rand.NewPCG(5, 6)), 500), uint16(window-1000), uint16(chunkSize/2))
-	b := &block{in: new(input), start: window}
+	b := &block{in: new(input), start: history}
 	spaces := bytes.Repeat([]byte(" "), chunkSize)
-	history := trace()[:window]
+	earlier := trace()[:history]
 	f.Fuzz(func(t *testing.T, piece []byte, inWindow, gap uint16) {
-		copy(b.in[:], history)
-		copy(b.in[inWindow%window:window], piece)
-		b.end = window + copy(b.in[window:inputSize], slices.Concat(piece, piece, spaces[:gap%chunkSize], piece))
+		copy(b.in[:], earlier)
+		copy(b.in[inWindow%history:history], piece)
+		b.end = history + copy(b.in[history:inputSize], slices.Concat(piece, piece, spaces[:gap%chunkSize], piece))
 		clear(b.in[b.end:][:padding])
 		check(t, b)
 	})
@@ -37,7 +37,7 @@ func FuzzRoundTrip(f *testing.F) {
 			return
 		}
 		stream := slices.Concat(b.out, []byte(finalBlock))
-		if err := decoder.(flate.Resetter).Reset(bytes.NewReader(stream), b.in[:window]); err != nil {
+		if err := decoder.(flate.Resetter).Reset(bytes.NewReader(stream), b.in[:history]); err != nil {
 			t.Fatal(err)
 		}
 		got, err := io.ReadAll(decoder)

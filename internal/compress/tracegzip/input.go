@@ -2,7 +2,6 @@ package tracegzip
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 )
 
@@ -11,11 +10,14 @@ const (
 	minMatch  = 3
 	maxMatch  = 258
 	inputSize = 1 << 20
-	blockSize = inputSize - window
+	// history is how much of the earlier input precedes a block. It is a little more than the window,
+	// because a comparison may begin up to 64 bytes before a match.
+	history   = window + 64
+	blockSize = inputSize - history
 	padding   = 512 // more than any step reads ahead
 )
 
-// An input holds the window that precedes a block, the block, and zeros after it.
+// An input holds the history that precedes a block, the block, and zeros after it.
 // A position is an index into it.
 type input [inputSize + padding]byte
 
@@ -37,25 +39,30 @@ func (in *input) from(p int) *[padding]byte {
 	return (*[padding]byte)(in[p : p+padding])
 }
 
-// matchLength returns how many bytes at p equal those at p-distance, up to limit.
-func (in *input) matchLength(p, distance, limit int) int {
+// word returns the first eight bytes of b.
+func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
+
+// matchLength returns how many bytes at p equal those at p-distance, up to maxMatch.
+func (in *input) matchLength(p, distance int) int {
 	here, there := in.from(p), in.from(p-distance)
 	for n := 0; n < maxMatch; n += 8 {
-		diff := binary.LittleEndian.Uint64(here[n:n+8]) ^ binary.LittleEndian.Uint64(there[n:n+8])
-		if diff != 0 {
-			return min(n+bits.TrailingZeros64(diff)>>3, limit)
+		if diff := word(here[n:n+8]) ^ word(there[n:n+8]); diff != 0 {
+			return min(n+bits.TrailingZeros64(diff)>>3, maxMatch)
 		}
 	}
-	return limit
+	return maxMatch
 }
 
-// sum adds up the bytes from p to end as 64-bit words. That is a weak hash, but the assembly can
-// compute the same value with vector instructions.
-func (in *input) sum(p, end int) (sum uint64) {
-	for ; end-p > 8; p += 8 {
-		sum += in.load64(p)
+// matchStart returns the position from which all bytes before p equal those at the distance. It
+// stops looking once it has reached floor, so any result up to floor means the same.
+func (in *input) matchStart(p, distance, floor int) int {
+	for {
+		diff := in.load64(p-8) ^ in.load64(p-8-distance)
+		p -= bits.LeadingZeros64(diff) >> 3
+		if diff != 0 || p <= floor {
+			return p
+		}
 	}
-	return sum + in.load64(p)&(math.MaxUint64>>(uint(p-end)*8&63))
 }
 
 const (

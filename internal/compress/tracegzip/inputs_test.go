@@ -69,7 +69,7 @@ func hardInputs(t *testing.T, test func(*testing.T, []byte)) {
 			}
 		})
 	}
-	size, rounds := window+blockSize+3000, 150
+	size, rounds := inputSize+3000, 150
 	if testing.Short() {
 		size, rounds = 3*window, 10
 	}

@@ -14,6 +14,22 @@ func findNumbers(in *input, p, end int, starts []uint32) int {
 	return findNumbersGo(in, p, end, starts)
 }
 
+func guessDistances(m *matcher, last int) {
+	if useAssembly {
+		guessDistancesAVX2(m, last)
+		return
+	}
+	guessDistancesGo(m, last)
+}
+
+func search(m *matcher, p, stop int) {
+	if useAssembly {
+		searchAVX2(m, p, stop)
+		return
+	}
+	searchGo(m, p, stop)
+}
+
 func matchFields(m *matcher, first, last int) int {
 	if useAssembly {
 		return matchFieldsAVX2(m, first, last)
@@ -30,6 +46,12 @@ func writeGroups(w *bitWriter, tokens []token, codes *codeTable) int {
 
 //go:noescape
 func findNumbersAVX2(in *input, p, end int, starts []uint32) int
+
+//go:noescape
+func guessDistancesAVX2(m *matcher, last int)
+
+//go:noescape
+func searchAVX2(m *matcher, p, stop int)
 
 //go:noescape
 func matchFieldsAVX2(m *matcher, first, last int) int

@@ -77,7 +77,7 @@ func TestAssemblyStaysWithinTheInput(t *testing.T) {
 	hardInputs(t, func(t *testing.T, data []byte) {
 		var outputs [2][]byte
 		for i, in := range inputs {
-			b := &block{in: in, start: window, end: max(copy(in[:inputSize], data), window)}
+			b := &block{in: in, start: history, end: max(copy(in[:inputSize], data), history)}
 			e.encodeAsTrace(b)
 			outputs[i] = b.out
 		}

@@ -6,6 +6,10 @@ func findNumbers(in *input, p, end int, starts []uint32) int {
 	return findNumbersGo(in, p, end, starts)
 }
 
+func guessDistances(m *matcher, last int) { guessDistancesGo(m, last) }
+
+func search(m *matcher, p, stop int) { searchGo(m, p, stop) }
+
 func matchFields(m *matcher, first, last int) int { return matchFieldsGo(m, first, last) }
 
 func writeGroups(w *bitWriter, tokens []token, codes *codeTable) int {

@@ -1,41 +1,43 @@
 package tracegzip
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "math/bits"
 
-// A number is a run of digits and dots that starts within three bytes after a quote and a colon.
-// This definition covers the values in `"a":1`, `"a": -1` and `"a": "1"`, but not the digits in
-// names and lists.
+// A number is a run of digits and dots that starts within three bytes after a colon.
+// This definition covers the values in `"a":1`, `"a": -1` and `"a": "1"`, but few digits in
+// names and lists. Of two numbers that start in the same aligned eight bytes, only the first counts.
+
+// numberGroup is the number of bytes that findNumbers looks at together.
+const numberGroup = 256
 
 // findNumbersGo writes to starts the position of each number, and returns how many there are.
-// It looks at whole groups of 64 bytes, from p until it has reached end.
+// It looks at whole groups, from p until it has reached end. The position p is a multiple of eight.
 func findNumbersGo(in *input, p, end int, starts []uint32) int {
 	var n int
-	var afterLastKeys, lastDigits uint64
+	var lastColons, lastDigits uint64
+	end += (p - end) & (numberGroup - 1)
 	for ; p < end; p += 64 {
-		keys, digits := classify((*[65]byte)(in[p-1:]))
-		// Multiplying by binary 1110 marks the three bytes after each colon.
-		overflow, afterKeys := bits.Mul64(keys, 0b1110)
+		colons, digits := classify((*[64]byte)(in[p:]))
+		afterColons := colons<<1 | colons<<2 | colons<<3 |
+			lastColons>>63 | lastColons>>62 | lastColons>>61
 		firstDigits := digits &^ (digits<<1 | lastDigits>>63)
-		for found := (afterKeys | afterLastKeys) & firstDigits; found != 0; found &= found - 1 {
+		found := afterColons & firstDigits
+		found &^= (found | highs) - ones // keeps the lowest bit of each byte
+		for ; found != 0; found &= found - 1 {
 			starts[n] = uint32(p + bits.TrailingZeros64(found))
 			n++
 		}
-		afterLastKeys, lastDigits = overflow, digits
+		lastColons, lastDigits = colons, digits
 	}
 	return n
 }
 
-// classify returns two masks with a bit for each byte of group except the first. The bit is set in
-// keys for a colon that follows a quote, and in digits for a digit or a dot. The loop is unrolled
-// by hand, because the compiler does not do that.
-func classify(group *[65]byte) (keys, digits uint64) {
+// classify returns two masks with a bit for each byte of group: one for colons, and one for digits
+// and dots. The loop is unrolled by hand, because the compiler does not do that.
+func classify(group *[64]byte) (colons, digits uint64) {
 	add := func(i int) {
-		word, before := binary.LittleEndian.Uint64(group[8*i+1:]), binary.LittleEndian.Uint64(group[8*i:])
-		keys = keys>>1 | zeroBytes(word^':'*ones|(before^'"'*ones))
-		digits = digits>>1 | digitBytes(word)
+		bytes := word(group[8*i:])
+		colons = colons>>1 | zeroBytes(bytes^':'*ones)
+		digits = digits>>1 | digitBytes(bytes)
 	}
 	add(0)
 	add(1)
@@ -45,7 +47,7 @@ func classify(group *[65]byte) (keys, digits uint64) {
 	add(5)
 	add(6)
 	add(7)
-	return transpose(keys), transpose(digits)
+	return transpose(colons), transpose(digits)
 }
 
 // numberEnd returns the position after the number at p. It looks no further than 32 bytes.

@@ -13,12 +13,11 @@ func TestNumbersAreFoundAsAPlainLoopFindsThem(t *testing.T) {
 	in := new(input)
 	isDigit := func(p int) bool { return strings.IndexByte("0123456789.", in[p]) >= 0 }
 	for range 50 {
-		// Two keys in a row are no JSON, and where their numbers start is left open.
-		text := string(randomBytes(rng, 2*chunkSize, "\"\"\":::09./-; \x00\xa2\xba\xb0"))
-		copy(in[from:], strings.ReplaceAll(text, `":":`, `": :`))
+		copy(in[from:], randomBytes(rng, 2*chunkSize, "\"ab::09./-; \x00\xa2\xba\xb0"))
 		var want []uint32
 		for p := from; p < to; p++ {
-			if isDigit(p) && !isDigit(p-1) && strings.Contains(string(in[p-4:p]), `":`) {
+			isFirst := len(want) == 0 || int(want[len(want)-1])/8 < p/8
+			if isFirst && isDigit(p) && !isDigit(p-1) && strings.Contains(string(in[p-3:p]), ":") {
 				want = append(want, uint32(p))
 			}
 		}

@@ -25,6 +25,16 @@ const (
 //
 // The writer that is passed to fill is also an io.ReaderFrom, which saves a copy.
 func Compress(dst io.Writer, threads int, fill func(io.Writer) error) (crc uint32, err error) {
+	return compress(dst, threads, func(w *writer) error { return fill(w) })
+}
+
+// CompressFile is like Compress for all of a file, and writes the same bytes. Each block is read by
+// the goroutine that encodes it, so one reader does not limit the speed of many cores.
+func CompressFile(dst io.Writer, threads int, file *io.SectionReader) (crc uint32, err error) {
+	return compress(dst, threads, func(w *writer) error { return w.addFile(file) })
+}
+
+func compress(dst io.Writer, threads int, fill func(*writer) error) (crc uint32, err error) {
 	w := &writer{dst: dst, threads: max(threads, 1), filling: newBlock(nil)}
 	w.free = make(chan *encoder, w.threads)
 	defer w.release()
@@ -89,6 +99,23 @@ func (w *writer) ReadFrom(src io.Reader) (int64, error) {
 		}
 	}
 	return total, w.err
+}
+
+// addFile cuts a file into blocks. It reads only the end of each, which is the history of the next.
+// No byte is read twice, so the output is a valid gzip even if the file changes meanwhile.
+func (w *writer) addFile(file *io.SectionReader) error {
+	for offset := int64(0); offset < file.Size() && w.err == nil; {
+		room := w.filling.room()
+		n := min(int64(len(room)), file.Size()-offset)
+		unread := max(n-history, 0)
+		if err := readFull(file, room[unread:n], offset+unread); err != nil {
+			return err
+		}
+		w.filling.unread = io.NewSectionReader(file, offset, unread)
+		w.filled(int(n))
+		offset += n
+	}
+	return w.err
 }
 
 // filled records that n bytes were added to the current block. If that block is now full, filled

@@ -57,7 +57,7 @@ func TestRoundTrip(t *testing.T) { hardInputs(t, checkRoundTrip) }
 // The round trip would pass as well if the general encoder did all the work.
 func TestTracesAndOddFieldsStayWithOurEncoder(t *testing.T) {
 	for _, data := range [][]byte{trace(), oddFields(rand.New(rand.NewPCG(3, 4)), 4*window)} {
-		b := &block{in: new(input), start: window}
+		b := &block{in: new(input), start: history}
 		b.end = copy(b.in[:inputSize], data)
 		if !new(encoder).encodeAsTrace(b) {
 			t.Errorf("%.40q went to the general encoder", data)
@@ -66,7 +66,7 @@ func TestTracesAndOddFieldsStayWithOurEncoder(t *testing.T) {
 }
 
 func TestEveryLengthNearAnEdge(t *testing.T) {
-	near := map[int]int{0: 20, window: padding + 150, window + chunkSize + padding: 80, window + blockSize: 12}
+	near := map[int]int{0: 20, history: padding + 150, history + chunkSize + padding: 80, inputSize: 12}
 	for edge, reach := range near {
 		if testing.Short() {
 			reach = 1
@@ -103,6 +103,55 @@ func TestTheBytesDependOnlyOnTheInput(t *testing.T) {
 			if !bytes.Equal(compressed(t, threads, fill), want) {
 				t.Errorf("%s on %d threads gives other bytes", name, threads)
 			}
+		}
+	}
+}
+
+func TestAFileGivesTheSameBytesAsAStream(t *testing.T) {
+	for _, size := range []int{0, 1, history, history + 1, 2*history + 1, inputSize, len(trace())} {
+		data := trace()[:size]
+		var out bytes.Buffer
+		crc, err := CompressFile(&out, 3, io.NewSectionReader(bytes.NewReader(data), 0, int64(size)))
+		if err != nil || crc != crc32.ChecksumIEEE(data) {
+			t.Errorf("%d bytes: got CRC %x and %v", size, crc, err)
+		}
+		if !bytes.Equal(out.Bytes(), compressed(t, 1, writing(data))) {
+			t.Errorf("%d bytes: the outputs differ", size)
+		}
+	}
+}
+
+// A holedFile fails every read that includes one offset.
+type holedFile struct {
+	hole int64
+	err  error
+}
+
+func (f holedFile) ReadAt(p []byte, offset int64) (int, error) {
+	if offset <= f.hole && f.hole < offset+int64(len(p)) {
+		return int(f.hole - offset), f.err
+	}
+	return bytes.NewReader(trace()).ReadAt(p, offset)
+}
+
+func TestAFailedReadOfAFileIsAnError(t *testing.T) {
+	size := int64(len(trace()))
+	errorFor := map[error]error{io.EOF: io.ErrUnexpectedEOF, io.ErrClosedPipe: io.ErrClosedPipe}
+	for _, hole := range []int64{0, history, inputSize - 1, inputSize, size - history - 1, size - 1} {
+		for cause, want := range errorFor {
+			_, err := CompressFile(io.Discard, 2, io.NewSectionReader(holedFile{hole, cause}, 0, size))
+			if !errors.Is(err, want) {
+				t.Errorf("%v at %d: got %v", cause, hole, err)
+			}
+		}
+	}
+}
+
+func TestChecksumAgreesWithTheLibrary(t *testing.T) {
+	data := randomBytes(rand.New(rand.NewPCG(13, 14)), 1000, "")
+	for n := range data {
+		if got, want := checksum(data[n:]), crc32.ChecksumIEEE(data[n:]); got != want {
+			t.Fatalf("%d bytes: got %x, want %x", len(data)-n, got, want)
 		}
 	}
 }
@@ -166,6 +215,7 @@ func TestMemoryCoversWhatIsAllocated(t *testing.T) {
 			t.Errorf("%d bytes: held %d, promised %d (%v)", size, held, promised, err)
 		}
 	}
+	runtime.KeepAlive(data) // freeing it would hide as much growth
 }
 
 func TestSuits(t *testing.T) {

@@ -1,0 +1,123 @@
+//go:build !purego
+
+// matchFieldsAVX2 follows matchFieldsGo. Its branches depend on the kind of field, which the
+// processor can predict, and hardly ever on the values, which it cannot.
+//
+// tokenize keeps all fields more than 320 bytes from the end of the input. See tokens_amd64.h for
+// the other bounds.
+
+#include "go_asm.h"
+#include "textflag.h"
+#include "tokens_amd64.h"
+
+#define FIELD  R13
+#define NUMBER R14
+
+// func matchFieldsAVX2(m *matcher, first, last int) int
+TEXT ·matchFieldsAVX2(SB), NOSPLIT, $0-32
+	MOVQ m+0(FP), M
+	LOAD_STATE
+	MOVQ first+8(FP), FIELD
+	DECQ FIELD
+
+	PCALIGN $64
+next:
+	INCQ FIELD
+	CMPQ FIELD, last+16(FP)
+	JGT  return
+	MOVL matcher_numbers(M)(FIELD*4), NUMBER
+	CMPQ DONE, NUMBER
+	JGE  next
+	MOVL matcher_texts(M)(FIELD*4), P
+	LEAL -const_longNumber(P), CX
+	CMPL CX, (matcher_numbers-4)(M)(FIELD*4)
+	JGE  longNumber
+
+text:
+	// This is a branch and not a conditional move, so that the comparison need not wait for DONE.
+	CMPQ DONE, P
+	JGT  partlyDone
+
+measure:
+	MOVL matcher_distances(M)(FIELD*4), DISTANCE
+	MOVQ IN, THERE
+	SUBQ DISTANCE, THERE
+	MATCH_LENGTH(long)
+	CMPL END, $const_minUsefulMatch
+	JLT  tooShort
+
+measured:
+	ADDQ P, END
+	CMPQ END, NUMBER
+	JLT  return
+
+add:
+	ADD_MATCH
+	CMPQ DONE, NUMBER
+	JGE  next
+	MOVL matcher_texts(M)(FIELD*4), P
+	JMP  text
+
+partlyDone:
+	MOVQ DONE, P
+	JMP  measure
+
+longNumber:
+	MOVQ    -8(IN)(P*1), END
+	MOVQ    END, DISTANCE
+	IMULQ   prime<>(SB), DISTANCE
+	SWAP(matcher_byDigits, DISTANCE)
+	LEAQ    (IN)(DISTANCE*1), THERE
+	CMPQ    END, -8(THERE)(P*1)
+	JNE     text
+	LEAQ    const_minDigitsMatch(DONE), CX
+	CMPQ    CX, P
+	JGT     text
+	NEGQ    DISTANCE
+	MOVQ    P, END
+	JMP     add
+
+long:
+	LONG_MATCH_LENGTH
+	MOVQ    P, CX
+	SUBQ    DISTANCE, CX
+	XORQ    P, CX
+	CMPL    END, $const_longMatch
+	CMOVLLT END, CX // which is less than renewalPeriod
+	CMPL    CX, $const_renewalPeriod
+	JGE     renew
+
+renewed:
+	CMPL END, $const_maxMatch
+	JNE  measured
+	ADDQ P, END
+	JMP  add
+
+	// matcher.renew
+renew:
+	LEAQ (P)(END*1), THERE
+	MOVQ P, DI
+
+renewOne:
+	MOVQ (IN)(DI*1), CX
+	SHORT_INDEX(CX)
+	MOVW DI, matcher_short(M)(CX*2)
+	ADDQ $const_renewalStep, DI
+	CMPQ DI, THERE
+	JLT  renewOne
+	MOVQ IN, THERE
+	SUBQ DISTANCE, THERE
+	JMP  renewed
+
+	ADD_MATCH_RARE_CASES
+
+tooShort:
+	ADDQ P, END
+	CMPQ END, NUMBER
+	JGE  next
+
+return:
+	STORE_STATE
+	MOVQ FIELD, ret+24(FP)
+	VZEROUPPER
+	RET
