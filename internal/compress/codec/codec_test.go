@@ -271,7 +271,7 @@ func TestReadAhead(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	data := bytes.Repeat(sample(), 4)
 	whole := ReadAhead(io.MultiReader(iotest.HalfReader(bytes.NewReader(data)), iotest.ErrReader(errBroken)))
-	defer whole.Close()
+	defer func() { _ = whole.Close() }()
 	if got, err := io.ReadAll(whole); !errors.Is(err, errBroken) || !bytes.Equal(got, data) {
 		t.Errorf("got %d of %d bytes, %v", len(got), len(data), err)
 	}
@@ -280,7 +280,7 @@ func TestReadAhead(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	faulty := ReadAhead(panicking{})
-	defer faulty.Close()
+	defer func() { _ = faulty.Close() }()
 	if _, err := io.ReadAll(faulty); !errors.As(err, new(*panics.Error)) {
 		t.Errorf("got %v", err)
 	}
@@ -291,7 +291,7 @@ func TestLendingAndReadingInTurns(t *testing.T) {
 	data := make([]byte, 3*aheadBlocks*aheadBlockSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	ahead := ReadAhead(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errBroken)))
-	defer ahead.Close()
+	defer func() { _ = ahead.Close() }()
 	const spare = 64
 	var window []byte // the latest bytes, which end at data[consumed]
 	consumed, loans := 0, 0

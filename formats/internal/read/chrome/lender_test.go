@@ -52,7 +52,7 @@ func (l *lender) Lend(prefix []byte, spare int) []byte {
 
 // scanned spells out the outcome of reading in as a stream.
 func scanned(in io.Reader, opts Options) []string {
-	t := trace.New(trace.Limits{})
+	t := trace.New(trace.Limits{}, nil)
 	err := Read(in, t, opts)
 	outcome := []string{fmt.Sprint(err, t.Damage, t.Frames, t.Events, t.Names)}
 	for _, list := range []*trace.List{&t.Operators, &t.Launches, &t.Device} {

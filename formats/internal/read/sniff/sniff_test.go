@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/aftertrace/aftertrace/formats/internal/read/jsonscan"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/compress/codec"
 )
@@ -59,5 +60,20 @@ func TestNestedCompressionEnds(t *testing.T) {
 	defer content.Close()
 	if string(content.Head) != inner {
 		t.Errorf("got %q", content.Head)
+	}
+}
+
+func TestScannerBorrowsUnzippedBlocks(t *testing.T) {
+	text := "[" + strings.Repeat("1,", jsonscan.DefaultWindow) + "1]"
+	content := Open(t.Context(), strings.NewReader(pack(t, text, codec.Gzip)), trace.Limits{})
+	defer content.Close()
+	content.Overlap()
+	const ownWindow = 16
+	scanner := jsonscan.New(content, ownWindow, trace.Limits{})
+	if _, err := scanner.Next(); err != nil {
+		t.Fatal(err)
+	}
+	if window, _ := scanner.Window(); len(window) <= ownWindow || !strings.HasPrefix(text, string(window)) {
+		t.Errorf("the window has %d bytes, and starts with %.20q", len(window), window)
 	}
 }

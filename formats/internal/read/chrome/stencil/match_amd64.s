@@ -71,7 +71,9 @@ event:
 
 	// Hash the text without its digits, up to a closing brace that has an opening one at the right distance.
 scan:
-	PREFETCHT0 1024(DI) // another core may have just written the text
+	// Another core may have just written the text, so it is fetched early.
+	PREFETCHT0 1024(DI)
+
 	VMOVDQU   (DI), Y1
 	VPCMPEQB  (DI)(R10*1), Y9, Y2
 	VPCMPEQB  Y1, Y8, Y3
