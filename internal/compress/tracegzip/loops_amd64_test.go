@@ -4,11 +4,10 @@ package tracegzip
 
 import (
 	"bytes"
-	"errors"
-	"os"
 	"slices"
-	"syscall"
 	"testing"
+
+	"github.com/aftertrace/aftertrace/internal/testkit/fence"
 )
 
 func needAssembly(t testing.TB) {
@@ -48,26 +47,8 @@ func FuzzAssembly(f *testing.F) {
 
 // fencedInputs returns an input that starts right after a forbidden page, and one that ends right before one.
 func fencedInputs(t *testing.T) []*input {
-	page := os.Getpagesize()
-	memory, err := syscall.Mmap(
-		-1,
-		0,
-		inputSize+3*page,
-		syscall.PROT_READ|syscall.PROT_WRITE,
-		syscall.MAP_ANON|syscall.MAP_PRIVATE,
-	)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = syscall.Munmap(memory) })
-	end := len(memory) - page
-	if err := errors.Join(
-		syscall.Mprotect(memory[:page], syscall.PROT_NONE),
-		syscall.Mprotect(memory[end:], syscall.PROT_NONE),
-	); err != nil {
-		t.Fatal(err)
-	}
-	return []*input{(*input)(memory[page:]), (*input)(memory[end-len(input{}):])}
+	memory := fence.Memory(t, len(input{}))
+	return []*input{(*input)(memory), (*input)(memory[len(memory)-len(input{}):])}
 }
 
 // The compiler's checkptr does not see into assembly, but the processor does.

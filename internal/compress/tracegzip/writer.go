@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"io"
 
+	"github.com/aftertrace/aftertrace/internal/compress/crc"
 	"github.com/aftertrace/aftertrace/internal/panics"
 )
 
@@ -24,17 +25,17 @@ const (
 // writes to dst.
 //
 // The writer that is passed to fill is also an io.ReaderFrom, which saves a copy.
-func Compress(dst io.Writer, threads int, fill func(io.Writer) error) (crc uint32, err error) {
+func Compress(dst io.Writer, threads int, fill func(io.Writer) error) (uint32, error) {
 	return compress(dst, threads, func(w *writer) error { return fill(w) })
 }
 
 // CompressFile is like Compress for all of a file, and writes the same bytes. Each block is read by
 // the goroutine that encodes it, so one reader does not limit the speed of many cores.
-func CompressFile(dst io.Writer, threads int, file *io.SectionReader) (crc uint32, err error) {
+func CompressFile(dst io.Writer, threads int, file *io.SectionReader) (uint32, error) {
 	return compress(dst, threads, func(w *writer) error { return w.addFile(file) })
 }
 
-func compress(dst io.Writer, threads int, fill func(*writer) error) (crc uint32, err error) {
+func compress(dst io.Writer, threads int, fill func(*writer) error) (uint32, error) {
 	w := &writer{dst: dst, threads: max(threads, 1), filling: newBlock(nil)}
 	w.free = make(chan *encoder, w.threads)
 	defer w.release()
@@ -154,7 +155,7 @@ func (w *writer) writeOldest() error {
 	if b.err != nil {
 		return b.err
 	}
-	w.crc = joinCRCs(w.crc, b.crc, len(b.content()))
+	w.crc = crc.Join(w.crc, b.crc, len(b.content()))
 	w.size += uint32(len(b.content()))
 	_, err := w.dst.Write(b.out)
 	return err

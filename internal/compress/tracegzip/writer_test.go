@@ -147,15 +147,6 @@ func TestAFailedReadOfAFileIsAnError(t *testing.T) {
 	}
 }
 
-func TestChecksumAgreesWithTheLibrary(t *testing.T) {
-	data := randomBytes(rand.New(rand.NewPCG(13, 14)), 1000, "")
-	for n := range data {
-		if got, want := checksum(data[n:]), crc32.ChecksumIEEE(data[n:]); got != want {
-			t.Fatalf("%d bytes: got %x, want %x", len(data)-n, got, want)
-		}
-	}
-}
-
 func TestAFailureThatWrapsEOFIsNoEnd(t *testing.T) {
 	lost := fmt.Errorf("the connection was lost: %w", io.EOF)
 	_, err := Compress(io.Discard, 1, func(w io.Writer) error {

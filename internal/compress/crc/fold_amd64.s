@@ -6,7 +6,7 @@
 // The loop keeps 128 bytes that have the same CRC as all data so far. To move on by 128 bytes, it
 // multiplies each 64-bit word by the power of x that moves it that far, and adds the new bytes.
 //
-// It reads only data, whose length must be a multiple of 128.
+// It reads only data, whose length must be a multiple of 128. A prefetch past the end cannot fault.
 
 #include "textflag.h"
 

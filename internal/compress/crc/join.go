@@ -1,11 +1,11 @@
-package tracegzip
+package crc
 
 import "hash/crc32"
 
-// joinCRCs returns the CRC-32 of two concatenated pieces of data, given the CRC-32 of each. This
+// Join returns the CRC-32 of two concatenated pieces of data, given the CRC-32 of each. This
 // lets blocks be checksummed in parallel. Appending n bytes multiplies the first CRC by x to the
 // power of 8n, modulo the CRC's polynomial.
-func joinCRCs(first, second uint32, secondSize int) uint32 {
+func Join(first, second uint32, secondSize int) uint32 {
 	return multiply(first, powerOfX(8*secondSize)) ^ second
 }
 
