@@ -108,8 +108,8 @@ linters:
             - pkg: github.com/aftertrace/aftertrace/internal/testkit/sketch
             - pkg: github.com/aftertrace/aftertrace/internal/testkit/browser
             - pkg: github.com/aftertrace/aftertrace/internal/testkit/cataloguetest
-        peers-stay-out-of-the-binary:
-          files: ["!$test", "!**/bench/peers/*.go"]
+        one-package-streams-json:
+          files: ["!$test", "!**/bench/peers/*.go", "!**/internal/display/*.go"]
           deny:
             - pkg: github.com/go-json-experiment
 formatters:

@@ -78,6 +78,7 @@ func (r *Row) memory() Memory {
 
 func (t *Table) fill(rows []tally.Row, withMemory bool) {
 	t.SelfCPU, t.SelfDevice = new(int64), new(int64)
+	t.Rows = slices.Grow(t.Rows, len(rows))
 	for i, r := range rows {
 		row := Row{
 			Name: r.Name, OnDevice: r.OnDevice, Annotation: r.Annotation, Calls: r.Calls,

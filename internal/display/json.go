@@ -1,23 +1,33 @@
 package display
 
 import (
+	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// WriteJSON writes v as indented JSON that is safe to print in a terminal.
+// WriteJSON writes v as indented JSON that is safe to print in a terminal. It follows the rules of
+// encoding/json, but uses that package's successor, which streams. The older one would hold the
+// whole document several times over.
 func WriteJSON(w io.Writer, v any) error {
-	encoder := json.NewEncoder(jsonWriter{w})
-	encoder.SetEscapeHTML(false) // kernel names are full of < and >
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
+	out := bufio.NewWriterSize(w, 64<<10)
+	encoder := jsontext.NewEncoder(jsonWriter{out}, jsonv1.DefaultOptionsV1(),
+		jsontext.EscapeForHTML(false), // kernel names are full of < and >
+		jsontext.WithIndent("  "))
+	if err := json.MarshalEncode(encoder, v); err != nil {
+		return err
+	}
+	return out.Flush()
 }
 
-// A jsonWriter passes what is written to it through JSON. Each write must be a whole document, as
-// the writes of a json.Encoder are.
+// A jsonWriter passes what is written to it through JSON. No write may end inside a string, and
+// none of the encoder's does.
 type jsonWriter struct{ w io.Writer }
 
 func (j jsonWriter) Write(doc []byte) (int, error) {

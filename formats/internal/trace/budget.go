@@ -19,10 +19,12 @@ const (
 	// FreeLevels is how many levels the cost of the events covers.
 	FreeLevels = 1024
 
-	// A name takes the most memory while the table and the summary are encoded. Each is held whole,
-	// and has the name in several lists.
+	// A name has a row in several lists of the table, the summary and the page. They share its
+	// text, except where they shorten it.
 	nameCost   = 1300
-	nameCopies = 12
+	nameCopies = 2
+	// Outputs are streamed, so only one name at a time is held in its escaped forms.
+	longestNameCopies = 24
 	// Tracks and inputs cost less, since few of them appear in those outputs.
 	entryCost   = 700
 	inputCopies = 4

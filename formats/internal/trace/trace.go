@@ -56,6 +56,8 @@ type Trace struct {
 	inputs   []Inputs
 	inputIDs map[inputsKey]uint32
 
+	longestName int
+
 	collectives   []Collective
 	collectiveIDs map[Collective]uint32
 }
@@ -173,7 +175,9 @@ func (t *Trace) InternName(name string) (uint32, error) {
 	if len(t.Names) >= t.Limits.Names {
 		return 0, t.Limits.NamesError()
 	}
-	return t.addName(name), t.Budget.Take(nameCost + nameCopies*int64(len(name)))
+	longer := max(len(name)-t.longestName, 0)
+	t.longestName += longer
+	return t.addName(name), t.Budget.Take(int64(nameCost + nameCopies*len(name) + longestNameCopies*longer))
 }
 
 func (t *Trace) addName(name string) uint32 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"iter"
 	"regexp"
 	"strings"
 	"sync"
@@ -89,7 +90,7 @@ type pageTable struct {
 func (d pageData) OnPage(t *table) pageTable { return pageTable{t, d.AllRowsURL} }
 
 // Body returns the table's rows.
-func (t pageTable) Body() template.HTML { return rowsHTML(t.table) }
+func (t pageTable) Body() iter.Seq[template.HTML] { return rowsHTML(t.table) }
 
 // command finds a command in backquotes, or a flag, in a text that has been escaped.
 var command = regexp.MustCompile("`(aftertrace [^`]+)`|( --[a-z][a-z-]+(?: -1)?)")

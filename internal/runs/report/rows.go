@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"html/template"
+	"iter"
 	"strings"
 
 	"github.com/aftertrace/aftertrace/internal/display"
@@ -13,16 +14,21 @@ import (
 
 func escaped(text string) string { return template.HTMLEscapeString(display.Text(text)) }
 
-func rowsHTML(t *table) template.HTML {
-	var out strings.Builder
-	for _, row := range t.Rows {
-		out.WriteString("\n<tr>")
-		for i, c := range row {
-			writeCell(&out, t.Columns[i].Kind, c)
+// rowsHTML yields one row at a time, so that a page with long names is never held whole.
+func rowsHTML(t *table) iter.Seq[template.HTML] {
+	return func(yield func(template.HTML) bool) {
+		for _, row := range t.Rows {
+			var out strings.Builder
+			out.WriteString("\n<tr>")
+			for i, c := range row {
+				writeCell(&out, t.Columns[i].Kind, c)
+			}
+			out.WriteString("</tr>")
+			if !yield(template.HTML(out.String())) {
+				return
+			}
 		}
-		out.WriteString("</tr>")
 	}
-	return template.HTML(out.String())
 }
 
 func writeCell(out *strings.Builder, kind columnKind, c cell) {
