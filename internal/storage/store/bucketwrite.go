@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"path"
 	"sync/atomic"
@@ -39,7 +40,7 @@ type bucketWriter struct {
 	// committing is the progress of Commit's context. The upload goes on under Create's.
 	committing atomic.Pointer[progress]
 	head       []byte
-	upload     *blob.Writer // nil while all is in head, and once ended
+	upload     io.WriteCloser // nil while all is in head, and once ended
 	err        error
 }
 
@@ -63,13 +64,18 @@ var contentTypes = map[string]string{
 	".txt": "text/plain; charset=utf-8", ".html": "text/html; charset=utf-8", ".csv": "text/csv",
 }
 
-// start begins the upload with what is in head.
-func (w *bucketWriter) start(bufferSize int) (err error) {
-	w.upload, err = w.store.client.uploader.NewWriter(w.ctx, w.store.path(w.key), &blob.WriterOptions{
-		ContentType: cmp.Or(contentTypes[path.Ext(w.key)], "application/octet-stream"),
-		BufferSize:  bufferSize, MaxConcurrency: partsAtOnce,
-		IfNotExist: w.mode == Exclusive, BeforeWrite: w.store.client.prepareUpload,
-	})
+// headLimit returns the size up to which the file waits in memory. On GCS that is a whole part,
+// since only a larger file is worth the requests that parts take there.
+func (w *bucketWriter) headLimit() int {
+	if _, isGCS := w.store.client.service.(*gcsService); isGCS {
+		return partSize
+	}
+	return smallObject
+}
+
+// start begins the upload with what is in head, which may be the whole file.
+func (w *bucketWriter) start(isWhole bool) (err error) {
+	w.upload, err = w.newUpload(isWhole)
 	if err == nil {
 		_, err = w.upload.Write(w.head)
 	}
@@ -77,16 +83,40 @@ func (w *bucketWriter) start(bufferSize int) (err error) {
 	return err
 }
 
+func (w *bucketWriter) newUpload(isWhole bool) (io.WriteCloser, error) {
+	client, objectPath := w.store.client, w.store.path(w.key)
+	options := &blob.WriterOptions{
+		ContentType: cmp.Or(contentTypes[path.Ext(w.key)], "application/octet-stream"),
+		BufferSize:  partSize, MaxConcurrency: partsAtOnce,
+		IfNotExist: w.mode == Exclusive, BeforeWrite: client.prepareUpload,
+	}
+	if isWhole {
+		options.BufferSize = len(w.head) + 1
+	} else if gcs, isGCS := client.service.(*gcsService); isGCS {
+		probing, timer := w.store.watch(w.ctx)
+		defer timer.Close()
+		if gcs.allowsParts(probing, client.names.escaped(w.store.path(checkKey))) {
+			name := client.names.escaped(objectPath)
+			return gcs.newComposedUpload(w.ctx, name, options.ContentType, w.mode), nil
+		}
+	}
+	upload, err := client.uploader.NewWriter(w.ctx, objectPath, options)
+	if err != nil {
+		return nil, err
+	}
+	return upload, nil
+}
+
 func (w *bucketWriter) Write(p []byte) (n int, err error) {
 	if w.err != nil {
 		return 0, w.err
 	}
 	if w.upload == nil {
-		if len(w.head)+len(p) <= smallObject {
+		if len(w.head)+len(p) <= w.headLimit() {
 			w.head = append(w.head, p...)
 			return len(p), nil
 		}
-		err = w.start(partSize)
+		err = w.start(false)
 	}
 	if err == nil {
 		n, err = w.upload.Write(p)
@@ -119,7 +149,7 @@ func (w *bucketWriter) Commit(ctx context.Context) error {
 // finish sends the rest, and makes the object visible.
 func (w *bucketWriter) finish() (err error) {
 	if w.upload == nil {
-		err = w.start(len(w.head) + 1)
+		err = w.start(true)
 	}
 	if err == nil {
 		err = w.upload.Close()

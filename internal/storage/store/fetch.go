@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"path"
@@ -216,7 +215,7 @@ func (f fetcher) verifyChecksums(ctx context.Context) error {
 		if o.crc32c == 0 || o.size <= rangeSize {
 			continue
 		}
-		sum, buffer := crc32.New(crc32.MakeTable(crc32.Castagnoli)), make([]byte, fetchBuffer)
+		sum, buffer := newCRC32C(), make([]byte, fetchBuffer)
 		for _, r := range f.download.overlapping(o.place) {
 			content := io.NewSectionReader(f.download.file, r.start, r.end-r.start)
 			_, err := io.CopyBuffer(sum, content, buffer)

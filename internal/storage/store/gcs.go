@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"cloud.google.com/go/storage"
 	"gocloud.dev/blob/gcsblob"
@@ -27,6 +28,10 @@ import (
 // gcsService is a bucket of Google Cloud Storage.
 type gcsService struct {
 	bucket *storage.BucketHandle
+
+	probing sync.Mutex
+	// partsAllowed is what a probe has found out about temporary objects, or nil.
+	partsAllowed *bool
 }
 
 func connectGCS(ctx context.Context, address *url.URL) (*client, error) {
@@ -47,7 +52,7 @@ func connectGCS(ctx context.Context, address *url.URL) (*client, error) {
 	}
 	var sdk *storage.Client
 	uploader.As(&sdk)
-	service := gcsService{bucket: sdk.Bucket(address.Host)}
+	service := &gcsService{bucket: sdk.Bucket(address.Host)}
 	return &client{service: service, uploader: uploader, names: gcsNaming}, nil
 }
 
@@ -124,7 +129,7 @@ func gcsObject(a *storage.ObjectAttrs) object {
 	}
 }
 
-func (g gcsService) stat(ctx context.Context, name string) (object, error) {
+func (g *gcsService) stat(ctx context.Context, name string) (object, error) {
 	attributes, err := g.bucket.Object(name).Attrs(ctx)
 	if err != nil {
 		return object{}, err
@@ -132,7 +137,7 @@ func (g gcsService) stat(ctx context.Context, name string) (object, error) {
 	return gcsObject(attributes), nil
 }
 
-func (g gcsService) list(ctx context.Context, q query) (page []object, next string, err error) {
+func (g *gcsService) list(ctx context.Context, q query) (page []object, next string, err error) {
 	objects := g.bucket.Objects(ctx, &storage.Query{
 		Prefix: q.prefix, Delimiter: q.delimiter, Projection: storage.ProjectionNoACL,
 	})
@@ -144,7 +149,7 @@ func (g gcsService) list(ctx context.Context, q query) (page []object, next stri
 	return page, next, err
 }
 
-func (g gcsService) open(ctx context.Context, o object, s span) (content, error) {
+func (g *gcsService) open(ctx context.Context, o object, s span) (content, error) {
 	handle := g.bucket.Object(o.name).ReadCompressed(true)
 	if o.generation != 0 {
 		handle = handle.If(storage.Conditions{GenerationMatch: o.generation})
@@ -163,7 +168,7 @@ func (g gcsService) open(ctx context.Context, o object, s span) (content, error)
 	return content{body: r, version: version, contentRange: sent.contentRange()}, nil
 }
 
-func (g gcsService) remove(ctx context.Context, o object) error {
+func (g *gcsService) remove(ctx context.Context, o object) error {
 	// GCS allows about one change a second to an object, and by default its SDK retries no delete.
 	throttled := func(err error) bool { return gcsStatus(err) == http.StatusTooManyRequests }
 	handle := g.bucket.Object(o.name).Retryer(
@@ -177,9 +182,9 @@ func (g gcsService) remove(ctx context.Context, o object) error {
 	return handle.Delete(ctx)
 }
 
-func (gcsService) prepareUpload(func(any) bool) error { return nil }
+func (*gcsService) prepareUpload(func(any) bool) error { return nil }
 
-func (gcsService) kindOf(err error) error {
+func (*gcsService) kindOf(err error) error {
 	if token, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		if isTemporary(token.Response.StatusCode) {
 			return nil

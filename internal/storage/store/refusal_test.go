@@ -150,7 +150,7 @@ func TestGCSRefuses(t *testing.T) {
 		opener, err := gcsOpener(t.Context(), nil)
 		if err == nil {
 			err = get(t, &opener.Client.Client, tokens.URL)
-			err = gcsService{}.kindOf(err)
+			err = new(gcsService).kindOf(err)
 		}
 		wantRefusal(t, err, want)
 	}
@@ -172,9 +172,9 @@ func TestOnlyWhatWillNotPassIsARefusal(t *testing.T) {
 		err     error
 		refused bool
 	}{
-		{gcsService{}, &googleapi.Error{Code: 403, Errors: []googleapi.ErrorItem{{Reason: "userRateLimitExceeded"}}}, false},
-		{gcsService{}, &googleapi.Error{Code: 429}, false},
-		{gcsService{}, &googleapi.Error{Code: 503}, false},
+		{new(gcsService), &googleapi.Error{Code: 403, Errors: []googleapi.ErrorItem{{Reason: "userRateLimitExceeded"}}}, false},
+		{new(gcsService), &googleapi.Error{Code: 429}, false},
+		{new(gcsService), &googleapi.Error{Code: 503}, false},
 		{&s3Service{}, &net.DNSError{Name: "b.s3.eu-wset-1.amazonaws.com", IsNotFound: true}, true},
 		{&s3Service{}, &net.DNSError{Name: "b.s3.eu-west-1.amazonaws.com", IsTimeout: true}, false},
 		{&s3Service{}, &net.DNSError{Name: "minio.storage.svc", IsNotFound: true}, false},
