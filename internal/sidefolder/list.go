@@ -51,6 +51,15 @@ type Listing struct {
 func List(
 	ctx context.Context, opener *store.Opener, dest store.Location, visit func(Entry),
 ) (*Listing, error) {
+	return ListAgain(ctx, opener, dest, nil, visit)
+}
+
+// ListAgain is List for a caller that has the sorted keys of the side folders from an earlier
+// listing. With those, a large bucket is listed in several sections at once.
+func ListAgain(
+	ctx context.Context, opener *store.Opener, dest store.Location, earlier []string,
+	visit func(Entry),
+) (*Listing, error) {
 	s, err := opener.Open(ctx, dest)
 	if err != nil {
 		return nil, err
@@ -59,7 +68,7 @@ func List(
 	if dest.IsLocal() {
 		err = l.walkLocal(ctx)
 	} else {
-		err = s.Walk(ctx, "", func(key string, info store.Info) error {
+		err = store.WalkInSections(ctx, s, sectionStarts(earlier), func(key string, info store.Info) error {
 			l.add(key, info)
 			return nil
 		})
@@ -71,6 +80,17 @@ func List(
 		l.visitOnce(l.sides[key])
 	}
 	return l, nil
+}
+
+// sectionStarts returns the keys that divide side folders into sections of equal size.
+func sectionStarts(sides []string) (starts []string) {
+	// A section costs a request of its own, so it should take several pages.
+	const leastFolders, mostSections = 1000, 8
+	sections := min(len(sides)/leastFolders, mostSections)
+	for i := 1; i < sections; i++ {
+		starts = append(starts, sides[i*len(sides)/sections])
+	}
+	return starts
 }
 
 // add takes note of a listed file. A key that ends in a slash stands for a side folder itself.
@@ -96,9 +116,9 @@ func (l *Listing) addSideFile(folder string, info store.Info) {
 	}
 	switch info.Name {
 	case layout.Manifest:
-		entry.Manifest, entry.Unfinished = &info, false
+		entry.Manifest, entry.Unfinished = new(info), false
 	case layout.Summary:
-		entry.Summary = &info
+		entry.Summary = new(info)
 	case layout.Pending:
 		entry.Unfinished = entry.Manifest == nil
 	}

@@ -226,3 +226,18 @@ func TestABucketIsListedByThePageAndNotByTheFolder(t *testing.T) {
 		t.Errorf("two listings of 1,200 objects took %d requests, want 4", got)
 	}
 }
+
+func TestOnlyALargeDestinationIsListedInSections(t *testing.T) {
+	for folders, want := range map[int][]string{
+		0: nil, 1999: nil, 3000: {"1000", "2000"},
+		80_000: {"10000", "20000", "30000", "40000", "50000", "60000", "70000"},
+	} {
+		sides := make([]string, folders)
+		for i := range sides {
+			sides[i] = fmt.Sprint(i)
+		}
+		if got := sectionStarts(sides); !slices.Equal(got, want) {
+			t.Errorf("%d folders are divided at %q", folders, got)
+		}
+	}
+}

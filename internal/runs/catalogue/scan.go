@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -63,7 +64,8 @@ func (c *Catalogue) scan(
 	}
 
 	var stored []*storedTrace
-	folders, err := sidefolder.List(ctx, c.Opener, c.Dest, func(entry sidefolder.Entry) {
+	earlier := slices.Sorted(maps.Keys(c.cache.traces))
+	folders, err := sidefolder.ListAgain(ctx, c.Opener, c.Dest, earlier, func(entry sidefolder.Entry) {
 		hasFiles := entry.Manifest != nil || entry.Summary != nil
 		s := &storedTrace{Entry: entry, traceFolder: c.Dest.Join(path.Dir(entry.Key))}
 		if hasFiles || entry.Unfinished {

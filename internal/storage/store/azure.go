@@ -95,7 +95,8 @@ func (a azureService) stat(ctx context.Context, name string) (object, error) {
 func (a azureService) list(ctx context.Context, q query) (page []object, next string, err error) {
 	out, err := a.container.NewListBlobsHierarchyPager(q.delimiter, &container.ListBlobsHierarchyOptions{
 		Prefix: optional(q.prefix), MaxResults: &q.limit, Marker: optional(q.token),
-		Include: container.ListBlobsInclude{Metadata: true},
+		StartFrom: optional(q.from),
+		Include:   container.ListBlobsInclude{Metadata: true},
 	}).NextPage(ctx)
 	if err != nil {
 		return nil, "", err

@@ -13,7 +13,7 @@ import (
 func (b *bucket) ReadDir(ctx context.Context, key string, visit func(Info) error) error {
 	var infos []Info
 	folders := map[string]bool{}
-	err := b.list(ctx, key, "/", func(below string, info Info) error {
+	err := b.list(ctx, key, "/", nil, func(below string, info Info) error {
 		// The slash after a folder whose name ends in two dots is escaped, so the service lists its
 		// files here.
 		relative := strings.TrimPrefix(below, path.Clean(key)+"/")
@@ -44,6 +44,24 @@ func (b *bucket) ReadDir(ctx context.Context, key string, visit func(Info) error
 func isEmptyFile(info Info) bool { return !info.Dir && info.Size == 0 && info.Err == nil }
 
 func (b *bucket) Walk(ctx context.Context, key string, visit func(key string, info Info) error) error {
+	return b.walk(ctx, key, nil, visit)
+}
+
+// WalkInSections is Store.Walk for all of a store. In a bucket it also starts to list from each of
+// the given keys, all at once, which takes about one more request for each. It is fastest if they
+// divide the files evenly. They need not exist, and do not change what is visited.
+func WalkInSections(
+	ctx context.Context, s Store, starts []string, visit func(key string, info Info) error,
+) error {
+	if b, inBucket := s.(*bucket); inBucket {
+		return b.walk(ctx, "", starts, visit)
+	}
+	return s.Walk(ctx, "", visit)
+}
+
+func (b *bucket) walk(
+	ctx context.Context, key string, starts []string, visit func(key string, info Info) error,
+) error {
 	// An empty object may stand for a folder. It is held back until the listing,
 	// which is in order of name, has passed the place of that folder's files.
 	var held []entry
@@ -57,7 +75,7 @@ func (b *bucket) Walk(ctx context.Context, key string, visit func(key string, in
 		}
 		return nil
 	}
-	err := b.list(ctx, key, "", func(key string, info Info) error {
+	err := b.list(ctx, key, "", starts, func(key string, info Info) error {
 		held = slices.DeleteFunc(held, func(e entry) bool { return strings.HasPrefix(key, e.key+"/") })
 		if err := release(func(folder string) bool { return key > folder }); err != nil {
 			return err
@@ -103,16 +121,29 @@ type spelled struct {
 	rank int
 }
 
-// list calls visit for what lies below key, under every spelling of its path.
+// list calls visit for what lies below key, under every spelling of its path. Any starts are those
+// of WalkInSections.
 func (b *bucket) list(
-	ctx context.Context, key, delimiter string, visit func(key string, info Info) error,
+	ctx context.Context, key, delimiter string, starts []string,
+	visit func(key string, info Info) error,
 ) error {
 	l := &listing{
 		store: b, key: key, folder: strings.TrimPrefix(b.path(key)+"/", "/"),
 		visit: visit, taken: map[string]bool{},
 	}
+	var startNames []string
+	for _, start := range starts {
+		startNames = append(startNames, b.client.names.escaped(b.path(start)))
+	}
+	slices.Sort(startNames)
 	for i, prefix := range b.client.names.spellings(l.folder) {
-		err := l.addPages(ctx, query{prefix: prefix, delimiter: delimiter, limit: b.pageSize})
+		q := query{prefix: prefix, delimiter: delimiter, limit: b.pageSize}
+		var err error
+		if i == 0 && len(starts) > 0 {
+			err = l.addSections(ctx, q, startNames)
+		} else {
+			err = l.addPages(ctx, q)
+		}
 		if i > 0 && errors.Is(err, errBadName) {
 			continue // the service can hold nothing under this spelling
 		}
@@ -132,18 +163,34 @@ func (b *bucket) list(
 }
 
 func (l *listing) addPages(ctx context.Context, q query) error {
-	for {
+	return l.eachPage(ctx, q, func(page []object) (more bool, err error) {
+		return true, l.addPage(page, q.prefix)
+	})
+}
+
+func (l *listing) addPage(page []object, prefix string) error {
+	for _, o := range page {
+		if err := l.add(o, prefix); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachPage calls visit with the pages of a query, for as long as it asks for more.
+func (l *listing) eachPage(
+	ctx context.Context, q query, visit func(page []object) (more bool, err error),
+) error {
+	for pages := 1; ; pages++ {
+		// After many pages, what a server prepares in vain at the end is little beside what it saves.
+		const manyPages = 16
+		q.mayStopEarly = q.mayStopEarly && pages < manyPages
 		page, next, err := l.page(ctx, q)
 		if err != nil {
 			return err
 		}
-		for _, o := range page {
-			if err := l.add(o, q.prefix); err != nil {
-				return err
-			}
-		}
-		if next == "" {
-			return nil
+		if more, err := visit(page); !more || err != nil || next == "" {
+			return err
 		}
 		q.token = next
 	}
@@ -166,6 +213,9 @@ func (l *listing) add(o object, prefix string) error {
 	}
 	if o.name == prefix {
 		return nil
+	}
+	if l.store.client.names.isPlain(o.name) && strings.HasPrefix(o.name, l.folder) {
+		return l.addReadable(o.name, o)
 	}
 	objectPath, ok := l.store.client.names.pathOf(o.name)
 	if !ok || !strings.HasPrefix(objectPath, l.folder) {

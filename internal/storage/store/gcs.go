@@ -139,7 +139,8 @@ func (g *gcsService) stat(ctx context.Context, name string) (object, error) {
 
 func (g *gcsService) list(ctx context.Context, q query) (page []object, next string, err error) {
 	objects := g.bucket.Objects(ctx, &storage.Query{
-		Prefix: q.prefix, Delimiter: q.delimiter, Projection: storage.ProjectionNoACL,
+		Prefix: q.prefix, Delimiter: q.delimiter, StartOffset: q.from,
+		Projection: storage.ProjectionNoACL,
 	})
 	var listed []*storage.ObjectAttrs
 	next, err = iterator.NewPager(objects, int(q.limit), q.token).NextPage(&listed)

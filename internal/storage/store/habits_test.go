@@ -222,6 +222,22 @@ var habits = map[string]func(*testing.T, place){
 			t.Errorf("the files came after these numbers of requests: %v", pages)
 		}
 	},
+	"a walk in sections gives what one listing gives": func(t *testing.T, p place) {
+		var want []string
+		for i := range 40 {
+			want = append(want, fmt.Sprintf("run%02d/a b+c", i))
+			must(t, p.put(want[i]))
+		}
+		s := p.open(t)
+		s.(*bucket).pageSize = 2
+		for _, starts := range [][]string{
+			{"run04", "run09"}, {"run37/a b+c"}, {"a", "run03", "run03/", "run07/gone", "z"},
+		} {
+			if got, err := walkInSections(t, s, starts...); err != nil || !slices.Equal(got, want) {
+				t.Errorf("from %q it gives %q, %v", starts, got, err)
+			}
+		}
+	},
 	"progress follows the bytes on a slow link": func(t *testing.T, p place) {
 		// The first is sent during Commit, and the second mostly before.
 		for _, data := range [][]byte{large()[:5<<20], large()[:partSize+smallObject]} {

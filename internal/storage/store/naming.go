@@ -63,6 +63,22 @@ func (isSpecial naming) spellings(path string) []string {
 	return slices.Compact([]string{isSpecial.escaped(path), path, renameFolders(path, folderOf)})
 }
 
+// isPlain reports whether a name is a clean path with no other spelling, as nearly all are. It may
+// say no for such a name, and is much quicker than working out the spellings.
+func (isSpecial naming) isPlain(name string) bool {
+	for i := range len(name) {
+		if isSpecial(name[i]) {
+			return false
+		}
+	}
+	for _, mark := range []string{"__0x", "../", "_empty_", "_dot"} {
+		if strings.Contains(name, mark) {
+			return false
+		}
+	}
+	return isPath(name)
+}
+
 // pathOf returns the path that has name among its spellings, if there is one.
 func (isSpecial naming) pathOf(name string) (string, bool) {
 	for _, path := range []string{unescaped(name), renameFolders(name, standInOf)} {

@@ -22,6 +22,14 @@ func TestANameLeadsToThePathThatLeadsToIt(t *testing.T) {
 			if path, ok := names.pathOf(text); ok && !slices.Contains(names.spellings(path), text) {
 				t.Fatalf("the object %q is listed as %q, which does not open it", text, path)
 			}
+			if path, _ := names.pathOf(text); names.isPlain(text) && (path != text || len(names.spellings(text)) > 1) {
+				t.Fatalf(
+					"%q counts as plain, and has the path %q and the spellings %q",
+					text,
+					path,
+					names.spellings(text),
+				)
+			}
 			if listed, _ := names.pathOf(names.escaped(text)); isPath(text) && listed != text {
 				t.Fatalf("%q is written as %q, and listed as %q", text, names.escaped(text), listed)
 			}

@@ -13,12 +13,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"gocloud.dev/blob/s3blob"
 )
@@ -81,10 +83,16 @@ func (s *s3Service) explainHead(ctx context.Context, name string, err error) err
 	return err
 }
 
+// nameToken starts a token of our own, whose rest is the name after which the next page begins.
+const nameToken = "\x00"
+
 func (s *s3Service) list(ctx context.Context, q query) (page []object, next string, err error) {
+	if name, isOurs := strings.CutPrefix(q.token, nameToken); isOurs {
+		q.from, q.token = name, ""
+	}
 	out, err := s.sdk.ListObjectsV2(ctx, &s3.ListObjectsV2Input{
 		Bucket: &s.bucket, Prefix: optional(q.prefix), Delimiter: optional(q.delimiter),
-		MaxKeys: &q.limit, ContinuationToken: optional(q.token),
+		MaxKeys: &q.limit, ContinuationToken: optional(q.token), StartAfter: optional(q.from),
 		// Otherwise a control character in one key makes the whole answer invalid XML.
 		EncodingType: types.EncodingTypeUrl,
 	})
@@ -106,7 +114,18 @@ func (s *s3Service) list(ctx context.Context, q query) (page []object, next stri
 			return nil, "", fmt.Errorf("the listing holds a key that is not URL-encoded: %w", err)
 		}
 	}
-	return page, valueOf(out.NextContinuationToken), nil
+	next = valueOf(out.NextContinuationToken)
+	// Given its own token, MinIO reads thousands of objects ahead. That doubles its work for a
+	// listing in eight sections.
+	if q.mayStopEarly && next != "" && len(page) > 0 && isMinIO(out.ResultMetadata) {
+		next = nameToken + page[len(page)-1].name
+	}
+	return page, next, nil
+}
+
+func isMinIO(result middleware.Metadata) bool {
+	answer, ok := awsmiddleware.GetRawResponse(result).(*smithyhttp.Response)
+	return ok && answer.Header.Get("Server") == "MinIO"
 }
 
 func (s *s3Service) open(ctx context.Context, o object, part span) (content, error) {

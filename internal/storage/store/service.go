@@ -90,6 +90,10 @@ type query struct {
 	delimiter string // a slash to list one folder, or empty to list all below it
 	limit     int32
 	token     string
+	// from is a name before which the listing may leave out all objects.
+	from string
+	// mayStopEarly says that the caller may not ask for all of the next pages.
+	mayStopEarly bool
 }
 
 // A client is the connection to one bucket.
