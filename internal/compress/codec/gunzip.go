@@ -4,11 +4,11 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/aftertrace/aftertrace/internal/compress/crc"
 	"github.com/aftertrace/aftertrace/internal/compress/inflate"
 )
 
@@ -84,21 +84,21 @@ type fastMember struct {
 	in        *bufio.Reader
 	header    gzip.Reader
 	body      *inflate.Reader
-	crc, size uint32
+	sum, size uint32
 }
 
 func (m *fastMember) start(in *bufio.Reader) error {
 	if m.body == nil {
 		m.body = new(inflate.Reader)
 	}
-	m.in, m.crc, m.size = in, 0, 0
+	m.in, m.sum, m.size = in, 0, 0
 	m.body.Reset(in)
 	return m.header.Reset(in)
 }
 
 func (m *fastMember) Read(p []byte) (int, error) {
 	n, err := m.body.Read(p)
-	m.crc = crc32.Update(m.crc, crc32.IEEETable, p[:n])
+	m.sum = crc.Update(m.sum, p[:n])
 	m.size += uint32(n)
 	if !errors.Is(err, io.EOF) {
 		return n, err
@@ -107,8 +107,8 @@ func (m *fastMember) Read(p []byte) (int, error) {
 	if _, err := io.ReadFull(m.in, trailer[:]); err != nil {
 		return n, unexpectedEOF(err)
 	}
-	crc, size := binary.LittleEndian.Uint32(trailer[:]), binary.LittleEndian.Uint32(trailer[4:])
-	if crc != m.crc || size != m.size {
+	sum, size := binary.LittleEndian.Uint32(trailer[:]), binary.LittleEndian.Uint32(trailer[4:])
+	if sum != m.sum || size != m.size {
 		return n, gzip.ErrChecksum
 	}
 	return n, io.EOF
