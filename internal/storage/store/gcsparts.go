@@ -25,6 +25,9 @@ const (
 	partSuffix = ".aftertrace-part"
 	// maxComposed is the most objects that GCS joins in one request.
 	maxComposed = 32
+	// partGrace is how long the parts that are under way may take to arrive after an abort. A part
+	// whose request is cut off may still appear, and then too late to be removed.
+	partGrace = 2 * time.Second
 )
 
 // A composedUpload sends a file to GCS as temporary objects, several at once, and then joins them.
@@ -40,11 +43,12 @@ type composedUpload struct {
 	contentType string
 	prefix      string // of the names of its temporary objects
 
-	temporary []*temporaryObject
-	current   *storage.Writer // of the last part, until that is full
-	room      int             // in the last part
-	sending   errgroup.Group
-	checksum  hash.Hash32
+	temporary   []*temporaryObject
+	current     *storage.Writer // of the last part, until that is full
+	stopCurrent context.CancelFunc
+	room        int // in the last part
+	sending     errgroup.Group
+	checksum    hash.Hash32
 }
 
 // A temporaryObject is a part, or several parts that have been joined.
@@ -91,10 +95,7 @@ func (u *composedUpload) handle(o *temporaryObject) *storage.ObjectHandle {
 func (u *composedUpload) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil && u.ctx.Err() == nil {
 		if u.current == nil {
-			u.current, u.room = u.handle(u.newTemporary()).NewWriter(u.ctx), partSize
-			u.current.ContentType = u.contentType
-			// The SDK keeps all of a part that is smaller than its chunk, and sends it on Close.
-			u.current.ChunkSize = partSize + googleapi.MinUploadChunkSize
+			u.startPart()
 		}
 		var n int
 		n, err = u.current.Write(p[written:min(len(p), written+u.room)])
@@ -107,11 +108,25 @@ func (u *composedUpload) Write(p []byte) (written int, err error) {
 	return written, cmp.Or(context.Cause(u.ctx), err)
 }
 
+func (u *composedUpload) startPart() {
+	ctx, stop := context.WithCancel(context.WithoutCancel(u.ctx))
+	u.current, u.stopCurrent, u.room = u.handle(u.newTemporary()).NewWriter(ctx), stop, partSize
+	u.current.ContentType = u.contentType
+	// The SDK keeps all of a part that is smaller than its chunk, and sends it on Close.
+	u.current.ChunkSize = partSize + googleapi.MinUploadChunkSize
+}
+
 // sendCurrent starts to send the last part, once fewer than partsAtOnce are under way.
 func (u *composedUpload) sendCurrent() {
-	w, part := u.current, u.temporary[len(u.temporary)-1]
+	w, stop, part := u.current, u.stopCurrent, u.temporary[len(u.temporary)-1]
 	u.current = nil
 	u.sending.Go(func() error {
+		defer stop()
+		if u.ctx.Err() != nil {
+			stop()
+		}
+		forget := context.AfterFunc(u.ctx, func() { time.AfterFunc(partGrace, stop) })
+		defer forget()
 		if err := w.Close(); err != nil {
 			u.cancel(err)
 			return nil
