@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -141,4 +142,29 @@ func TestABucketIsCopiedToItsNamesakeOnAnotherServer(t *testing.T) {
 	must(t, from.Put(testbed.Object{Name: "a.trace.json", Data: synthetic(0)}))
 	wantText(t, finish(t, 0, "backfill", from.URL(""), "--to", to.URL("")), "1 done")
 	wantText(t, finish(t, 0, "verify", to.URL("")), "1 verified")
+}
+
+func TestAFetchThatFailsIsNeverShownAsADamagedTrace(t *testing.T) {
+	t.Parallel()
+	b := testbed.FakeS3(t, nil)
+	padded := bytes.Replace(synthetic(0), []byte("},"), []byte("},"+strings.Repeat(" ", 9<<20)), 1)
+	must(t, b.Put(testbed.Object{Name: "a.trace.json", Data: padded}))
+	for _, failingStart := range []int64{0, 8 << 20} {
+		fails := func(r *http.Request) bool {
+			start, isRange := testbed.RangeStart(r)
+			return isRange && start == failingStart
+		}
+		source := b.Behind(t, b.RefuseWhen(fails, http.StatusForbidden, "AccessDenied")).URL("a.trace.json")
+		out := t.TempDir()
+		for _, args := range [][]string{
+			{"table", source},
+			{"slim", source, "-o", out + "/slim.json.gz"},
+			{"export", source, "-o", out + "/events.csv"},
+		} {
+			wantText(t, finish(t, 1, args...), "permission is denied")
+		}
+		if left := testbed.ReadTree(t, out); len(left) > 0 {
+			t.Errorf("%d files were written", len(left))
+		}
+	}
 }
