@@ -16,7 +16,6 @@ import (
 	"github.com/aftertrace/aftertrace/internal/finding"
 	"github.com/aftertrace/aftertrace/internal/panics"
 	"github.com/aftertrace/aftertrace/internal/producer/naming"
-	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
 
 // A Profile is a trace that has been read. It holds the trace's events, in memory or in a scratch
@@ -99,10 +98,12 @@ func (r reading) profile(name naming.Name, opts Options) (*Profile, error) {
 	}
 	result, findings, err := r.count(name.Role, p.cores)
 	if exceeded := trace.OutOfMemory(err); exceeded != nil {
+		t.Discard()
 		table.Findings, p.err = append(table.Findings, limitFinding(exceeded)), exceeded
 		return p, nil
 	}
 	if err != nil {
+		t.Discard()
 		return nil, err
 	}
 	table.Findings = append(table.Findings, findings...)
@@ -121,7 +122,10 @@ func (r reading) count(role string, cores int) (tally.Result, []Finding, error) 
 		panics.Together(2,
 			func() { result, err = tally.Rows(t, cores) },
 			func() { checked = check(t, role, cut) })
-		return cmp.Or(err, countUnspilled(t, result.Rows), t.Arena.Err())
+		if err != nil {
+			return err
+		}
+		return t.Settle(summaryCost(t, result.Rows))
 	})
 	if err != nil {
 		return result, nil, err
@@ -136,28 +140,6 @@ func (r reading) count(role string, cores int) (tally.Result, []Finding, error) 
 		findings = append(findings, invalidJSONFinding(t, r.compressed, !cut && !lacksEvents(checked)))
 	}
 	return result, append(findings, checked...), nil
-}
-
-// countUnspilled counts against the memory limit what the summary of a spilled trace keeps on the
-// heap for each step and each launch of a graph. In other traces, the cost of the events covers it.
-func countUnspilled(t *trace.Trace, rows []tally.Row) error {
-	const stepCost, graphLaunchCost = 1024, 192
-	if !t.Arena.Spilling() {
-		return nil
-	}
-	var bytes int64
-	for _, row := range rows {
-		if _, isStep := steps.Parse(row.Name); isStep || row.Name == tally.AnyStep {
-			bytes += stepCost * row.Calls
-		} else if trace.CallKindOf(row.Name) == trace.GraphLaunch {
-			bytes += graphLaunchCost * row.Calls
-		}
-	}
-	err := t.Budget.Take(bytes)
-	if exceeded := trace.OutOfMemory(err); exceeded != nil {
-		exceeded.Extrapolate(t.Budget, 1, 1)
-	}
-	return err
 }
 
 func lacksEvents(findings []Finding) bool {

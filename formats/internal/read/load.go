@@ -72,7 +72,7 @@ func Load(ctx context.Context, src io.Reader, opts Options) Result {
 		exceeded.Extrapolate(t.Budget, done, all)
 	}
 	if err == nil || errors.Is(err, trace.ErrCut) {
-		err = cmp.Or(t.FinishReading(), err)
+		err = cmp.Or(t.Settle(t.TableCost()), err)
 	}
 	events := max(in.surveyed, t.Len()+t.Frames)
 	if err != nil && !errors.Is(err, trace.ErrCut) && t.Arena.Spilling() {

@@ -13,7 +13,7 @@ type Allocation struct {
 }
 
 // AllocationCost is the bytes that an Allocation takes while a trace is read and summarised.
-const AllocationCost = 48
+const AllocationCost = 80
 
 // SetAllocation describes the last record, which is a memory instant.
 func (l *List) SetAllocation(a Allocation) { l.allocations.set(l, a) }

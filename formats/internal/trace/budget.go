@@ -62,8 +62,9 @@ type Budget struct {
 	others atomic.Int64
 	window atomic.Int64 // 0 until the records spill
 
-	mu     sync.Mutex // held while the budget makes room
-	isRead bool       // The records are shared now, so they can no longer be moved.
+	mu sync.Mutex // held while the budget makes room
+	// isShared says that goroutines read the records, which therefore cannot be moved.
+	isShared atomic.Bool
 }
 
 // NewBudget returns a budget of limit bytes. A limit of 0 is none.
@@ -123,7 +124,7 @@ func (b *Budget) check() error {
 	limit := b.limit.Load()
 	window := min(limit/windowPart, largestWindow)
 	spillingHelps := limit >= leastForSpilling && b.usedIfSpilled(window) <= limit
-	if b.isRead || b.Arena.Spilling() || !spillingHelps || !b.Arena.CanSpill() {
+	if b.isShared.Load() || b.Arena.Spilling() || !spillingHelps || !b.Arena.CanSpill() {
 		return &LimitError{Field: MemoryLimit, Limit: limit, Used: b.used(), NoDisk: b.lacksDisk()}
 	}
 	if err := b.Arena.Spill(window); err != nil {

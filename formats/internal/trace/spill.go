@@ -39,22 +39,42 @@ func (e *Events) Spill() {
 	}
 }
 
-// indexCost is the most bytes for each record that the indexes of the analysis were seen to take.
-const indexCost = 48
+// A Cost is the bytes that a part of the analysis takes.
+type Cost struct {
+	// Indexes can spill, and in memory they are part of EventCost.
+	Indexes int64
+	// Spillable and Others come on top of that, and only the first can spill.
+	Spillable, Others int64
+}
 
-// FinishReading must be called once all records have been added. If they have spilled, it makes
-// room in the scratch file for their indexes, so that a full disk is found now.
-func (t *Trace) FinishReading() error {
-	t.Budget.mu.Lock()
-	t.Budget.isRead = true
-	t.Budget.mu.Unlock()
-	if !t.Arena.Spilling() {
-		return nil
+// TableCost returns what building and checking the table takes.
+func (t *Trace) TableCost() Cost {
+	const perRecord, perLaunch, perAllocation = 16, 32, 24
+	return Cost{Indexes: int64(perRecord*t.Len() + perLaunch*t.Launches.Len() + perAllocation*t.Memory.Len())}
+}
+
+// Settle counts the memory that the next part of the analysis will take. If the trace spills, it
+// moves the records, and makes room for that part in the scratch file, so that a full disk is found
+// now.
+//
+// It must be called once all records have been added, and may be called again whenever no other
+// goroutine uses them. Between those calls, the trace does not begin to spill.
+func (t *Trace) Settle(next Cost) error {
+	b := t.Budget
+	b.isShared.Store(false)
+	defer b.isShared.Store(true)
+	b.others.Add(next.Others)
+	err := b.TakeSpillable(next.Spillable)
+	if exceeded := OutOfMemory(err); exceeded != nil {
+		exceeded.Extrapolate(b, 1, 1)
+	}
+	if err != nil || !t.Arena.Spilling() {
+		return err
 	}
 	t.Spill()
 	// The heap would keep the records' memory, which the mapped pages are about to need.
 	debug.FreeOSMemory()
-	return t.Arena.Reserve(indexCost * (t.Len() + t.Modules.Len()))
+	return t.Arena.Reserve(int(next.Indexes + next.Spillable))
 }
 
 // Discard drops the records, and frees the scratch file at once.

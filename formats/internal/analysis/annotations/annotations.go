@@ -21,12 +21,14 @@ import (
 var libraryRange = regexp.MustCompile(`^\w+::|^\w+Backward\d*$|^record_param_comms$|` +
 	`^(cublas|cudnn|nccl|rccl|hip|hsa_|rocblas|miopen)\w*$`)
 
+// HasOnlyRanges reports whether a trace does not tell annotations from operators, as PyTorch's
+// profiler does. The vendors' profilers have only ranges, and there every range is an annotation
+// unless its name is that of an operator.
+func HasOnlyRanges(t *trace.Trace) bool { return t.OwnersByNesting && !t.Header.Kineto }
+
 // All yields the host's annotations in file order, including those that mark steps.
-//
-// PyTorch's profiler tells annotations from operators. The vendors' profilers have only ranges,
-// and there every range is an annotation unless its name is that of an operator.
 func All(l *timeline.Timeline) iter.Seq[*trace.Record] {
-	hasOnlyRanges := l.OwnersByNesting && !l.Header.Kineto
+	hasOnlyRanges := HasOnlyRanges(l.Trace)
 	return func(yield func(*trace.Record) bool) {
 		isOwn := map[uint32]bool{} // by name
 		for _, r := range l.Operators.All() {
@@ -57,17 +59,14 @@ func Measure(l *timeline.Timeline) []summary.Share {
 	processOf := processesOf(l.Tracks)
 	isStep := stepTest(l)
 	calls := map[uint32]int64{} // by name
-	var onThreads, inProcesses []timeline.Range
+	var ranges []timeline.Range
 	for r := range All(l) {
 		annotation := timeline.Range{Start: r.Start, End: r.End(), Lane: r.Track(), Value: stepName}
 		if !isStep(r) {
 			calls[r.Name]++
 			annotation.Value = int32(r.Name)
-			inProcess := annotation
-			inProcess.Lane = processOf[r.Track()]
-			inProcesses = arena.Append(l.Arena, inProcesses, inProcess)
 		}
-		onThreads = arena.Append(l.Arena, onThreads, annotation)
+		ranges = arena.Append(l.Arena, ranges, annotation)
 	}
 	var sum ledger.Annotations
 	if len(calls) == 0 {
@@ -79,7 +78,8 @@ func Measure(l *timeline.Timeline) []summary.Share {
 	sets := newOpenSets(func(name int32) bool {
 		return name != stepName && strings.HasPrefix(l.Names[name], summary.CompiledGraphAnnotation)
 	})
-	threads, processes := sets.calendar(l.Arena, onThreads), sets.calendar(l.Arena, inProcesses)
+	threads := sets.calendar(l.Arena, ranges)
+	processes := sets.calendar(l.Arena, moveToProcesses(l.Arena, ranges, processOf))
 	for w := range l.All() {
 		track, time, isKnown := l.LaunchSite(w)
 		if !isKnown {
@@ -99,6 +99,20 @@ func Measure(l *timeline.Timeline) []summary.Share {
 		}
 	}
 	return sum.Sum()
+}
+
+// moveToProcesses drops the steps from ranges, and puts the others in the lanes of their processes.
+func moveToProcesses(a *arena.Arena, ranges []timeline.Range, processOf []uint32) []timeline.Range {
+	moved := ranges[:0]
+	for piece := range arena.Pieces(a, ranges) {
+		for _, r := range piece {
+			if r.Value != stepName {
+				r.Lane = processOf[r.Lane]
+				moved = append(moved, r)
+			}
+		}
+	}
+	return moved
 }
 
 // stepName stands for the name of every annotation that marks a step.

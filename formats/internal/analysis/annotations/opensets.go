@@ -60,7 +60,8 @@ func (s *openSets) with(parent, name int32) int32 {
 // names. Ranges need not nest, since those of several threads may share a lane. It sorts them.
 func (s *openSets) calendar(a *arena.Arena, ranges []timeline.Range) timeline.Calendar {
 	slices.SortFunc(ranges, arena.Touching(a, timeline.OuterFirst))
-	sweep := sweep{sets: s, arena: a}
+	// Each start and each end of a range begins at most one stretch.
+	sweep := sweep{sets: s, stretches: arena.Make[timeline.Range](a, 2*len(ranges))[:0]}
 	for i, r := range ranges {
 		arena.Touch(a, &ranges[i])
 		if i > 0 && r.Lane != ranges[i-1].Lane {
@@ -73,13 +74,12 @@ func (s *openSets) calendar(a *arena.Arena, ranges []timeline.Range) timeline.Ca
 		sweep.open = append(sweep.open, openRange{r, s.with(sweep.setBefore(len(sweep.open)), r.Value)})
 	}
 	sweep.advance(math.MaxInt64)
-	return timeline.NewCalendar(a, sweep.stretches)
+	return timeline.CalendarOf(a, sweep.stretches)
 }
 
 // A sweep goes through the ranges of one lane after another, and notes the open set of each stretch.
 type sweep struct {
 	sets      *openSets
-	arena     *arena.Arena
 	now       int64
 	open      []openRange
 	stretches []timeline.Range
@@ -109,7 +109,7 @@ func (s *sweep) advance(to int64) {
 		}
 		until := min(s.open[next].End, to)
 		if until > s.now {
-			s.stretches = arena.Append(s.arena, s.stretches, timeline.Range{
+			s.stretches = append(s.stretches, timeline.Range{
 				Start: s.now, End: until, Lane: s.open[0].Lane, Value: s.setBefore(len(s.open)),
 			})
 			s.now = until

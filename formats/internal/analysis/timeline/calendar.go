@@ -67,7 +67,12 @@ func NewCalendar(a *arena.Arena, ranges []Range) Calendar {
 		open = append(open, r)
 	}
 	advance(math.MaxInt64)
-	return Calendar{stretches: flat, arena: a}
+	return CalendarOf(a, flat)
+}
+
+// CalendarOf is NewCalendar for ranges that are in order and do not overlap. It keeps them.
+func CalendarOf(a *arena.Arena, ranges []Range) Calendar {
+	return Calendar{stretches: ranges, arena: a}
 }
 
 // At returns the value of the innermost range, or Outside.
