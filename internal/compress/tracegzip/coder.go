@@ -106,8 +106,23 @@ func (c *coder) encode(out []byte, tokens []token) []byte {
 	return append(w.out[:w.at], 0, 0, 0xff, 0xff) // its size, and the size's complement
 }
 
-// symbolOf maps each token to its symbol. The distance symbols are numbered after all others.
-var symbolOf = func() (symbols [tokenKinds]uint16) {
+// Tokens are counted in buckets, which are few enough to stay in the cache. A far distance shares
+// its bucket with others that have the same symbol, and every other token has its own.
+const (
+	farDistance = firstDistance + 256
+	buckets     = farDistance + window>>7
+)
+
+// bucketOf returns the smaller of a token and the bucket that it would share. It does not use min,
+// which the compiler turns into a branch here.
+func bucketOf(t int) int {
+	shared := farDistance + (t-firstDistance)>>7
+	isSmaller := (t - shared) >> 63
+	return shared + (t-shared)&isSmaller
+}
+
+// symbolOf maps each bucket to its symbol. The distance symbols are numbered after all others.
+var symbolOf = func() (symbols [buckets]uint16) {
 	for b := range firstLength {
 		symbols[b] = uint16(b)
 	}
@@ -117,7 +132,7 @@ var symbolOf = func() (symbols [tokenKinds]uint16) {
 	}
 	for d := range window {
 		symbol, _ := distanceSymbol(d)
-		symbols[firstDistance+d] = uint16(literalSymbols + symbol)
+		symbols[bucketOf(firstDistance+d)] = uint16(literalSymbols + symbol)
 	}
 	return symbols
 }()
@@ -138,10 +153,14 @@ func countSymbols(tokens []token) (literals, distances []uint32) {
 			counts[symbol] = 1
 		}
 	}
+	var perBucket [buckets]uint32
 	for i := 0; i < len(tokens); i += step * run {
 		for _, t := range tokens[i:min(i+run, len(tokens))] {
-			counts[symbolOf[t]] += uint32(step)
+			perBucket[bucketOf(int(t))]++
 		}
+	}
+	for bucket, n := range perBucket {
+		counts[symbolOf[bucket]] += n * uint32(step)
 	}
 	counts[endOfBlock] = 1
 	return counts[:literalSymbols], counts[literalSymbols:]

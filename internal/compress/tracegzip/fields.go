@@ -8,11 +8,10 @@ const (
 	minDigitsMatch = 5
 )
 
-// matchFieldsGo adds the tokens for the fields from first to last. It stops at the first field
-// whose text is not at the guessed distance, and returns its index, or else last+1.
-func matchFieldsGo(m *matcher, first, last int) int {
+// matchFieldsGo adds the tokens for the fields from 1 to last.
+func matchFieldsGo(m *matcher, last int) {
 	in := m.in
-	for i := first; i <= last; i++ {
+	for i := 1; i <= last; i++ {
 		number := int(m.numbers[i])
 		if m.done >= number {
 			continue // An earlier match covered this field, as happens for pid and tid.
@@ -31,11 +30,12 @@ func matchFieldsGo(m *matcher, first, last int) int {
 		for m.done < number {
 			p := max(text, m.done)
 			n := in.matchLength(p, distance)
-			if n >= longMatch && p^(p-distance) >= renewalPeriod {
+			if entersNewPeriod := p^(p-distance) >= renewalPeriod; entersNewPeriod && n >= longMatch {
 				m.renew(p, p+n)
 			}
 			if n < min(number-p, maxMatch) {
-				return i
+				searchGo(m, p, number) // The text is new.
+				break
 			}
 			if n < minUsefulMatch {
 				break
@@ -43,5 +43,4 @@ func matchFieldsGo(m *matcher, first, last int) int {
 			m.addMatch(p, p+n, distance)
 		}
 	}
-	return last + 1
 }

@@ -1,29 +1,28 @@
 //go:build !purego
 
-// matchFieldsAVX2 follows matchFieldsGo. Its branches depend on the kind of field, which the
-// processor can predict, and hardly ever on the values, which it cannot.
+// matchFieldsAVX2 follows matchFieldsGo. The lengths of the matches and of the literals cannot be
+// predicted, so they decide as few branches as possible.
 //
-// tokenize keeps all fields more than 320 bytes from the end of the input. See tokens_amd64.h for
-// the other bounds.
+// tokenize keeps every field at least maxMatch bytes from the end of the block. See tokens_amd64.h
+// for the other bounds.
 
 #include "go_asm.h"
 #include "textflag.h"
 #include "tokens_amd64.h"
 
 #define FIELD  R13
-#define NUMBER R14
+#define NUMBER STOP
 
-// func matchFieldsAVX2(m *matcher, first, last int) int
-TEXT ·matchFieldsAVX2(SB), NOSPLIT, $0-32
+// func matchFieldsAVX2(m *matcher, last int)
+TEXT ·matchFieldsAVX2(SB), NOSPLIT, $8-16
 	MOVQ m+0(FP), M
 	LOAD_STATE
-	MOVQ first+8(FP), FIELD
-	DECQ FIELD
+	XORL FIELD, FIELD
 
 	PCALIGN $64
 next:
 	INCQ FIELD
-	CMPQ FIELD, last+16(FP)
+	CMPQ FIELD, last+8(FP)
 	JGT  return
 	MOVL matcher_numbers(M)(FIELD*4), NUMBER
 	CMPQ DONE, NUMBER
@@ -49,7 +48,7 @@ measure:
 measured:
 	ADDQ P, END
 	CMPQ END, NUMBER
-	JLT  return
+	JLT  newText
 
 add:
 	ADD_MATCH
@@ -116,8 +115,13 @@ tooShort:
 	CMPQ END, NUMBER
 	JGE  next
 
+newText:
+	MOVQ FIELD, field-8(SP)
+	CALL tracegzipSearch(SB)
+	MOVQ field-8(SP), FIELD
+	JMP  next
+
 return:
 	STORE_STATE
-	MOVQ FIELD, ret+24(FP)
 	VZEROUPPER
 	RET

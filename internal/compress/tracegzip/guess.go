@@ -24,7 +24,7 @@ func guessDistancesGo(m *matcher, last int) {
 	}
 }
 
-// guessScratch holds what the loops of the assembly pass on to each other.
+// guessScratch holds what the loops of guessDistancesAVX2 pass on to each other.
 type guessScratch struct {
 	digits                   [fieldSlots]uint64 // the eight bytes before the text
 	lengths                  [fieldSlots]uint32 // of the hashed part of the text
@@ -33,7 +33,7 @@ type guessScratch struct {
 }
 
 const (
-	fieldTableBits = 11
+	fieldTableBits = 12
 	// foldPrimes holds the two factors of fieldHash.
 	foldPrimes = 0x2545F491<<32 | 0x9E3779B1
 )

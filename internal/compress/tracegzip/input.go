@@ -21,8 +21,8 @@ const (
 // A position is an index into it.
 type input [inputSize + padding]byte
 
-// load64 returns the eight bytes at p. The mask lets the compiler omit a bounds check. It changes p
-// only for a hash at the very end of a block, which reads past the end.
+// load64 returns the eight bytes at p, which must be less than inputSize. The mask changes nothing,
+// but lets the compiler omit a bounds check.
 func (in *input) load64(p int) uint64 {
 	p &= inputSize - 1
 	return binary.LittleEndian.Uint64(in[p : p+8])

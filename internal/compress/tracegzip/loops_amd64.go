@@ -30,11 +30,12 @@ func search(m *matcher, p, stop int) {
 	searchGo(m, p, stop)
 }
 
-func matchFields(m *matcher, first, last int) int {
+func matchFields(m *matcher, last int) {
 	if useAssembly {
-		return matchFieldsAVX2(m, first, last)
+		matchFieldsAVX2(m, last)
+		return
 	}
-	return matchFieldsGo(m, first, last)
+	matchFieldsGo(m, last)
 }
 
 func writeGroups(w *bitWriter, tokens []token, codes *codeTable) int {
@@ -54,7 +55,21 @@ func guessDistancesAVX2(m *matcher, last int)
 func searchAVX2(m *matcher, p, stop int)
 
 //go:noescape
-func matchFieldsAVX2(m *matcher, first, last int) int
+func matchFieldsAVX2(m *matcher, last int)
 
 //go:noescape
 func writeGroupsBMI2(w *bitWriter, tokens []token, codes *codeTable) int
+
+// setBits lists the indexes of the bits that are set in each byte. It has a spare entry, because
+// findNumbersAVX2 loads two at a time.
+var setBits = func() (indexes [256 + 1][8]byte) {
+	for mask := range 256 {
+		list := indexes[mask][:0]
+		for bit := range byte(8) {
+			if mask>>bit&1 == 1 {
+				list = append(list, bit)
+			}
+		}
+	}
+	return indexes
+}()

@@ -1,4 +1,4 @@
-//go:build !amd64 || purego
+//go:build !(amd64 || arm64) || purego
 
 package tracegzip
 
@@ -10,7 +10,7 @@ func guessDistances(m *matcher, last int) { guessDistancesGo(m, last) }
 
 func search(m *matcher, p, stop int) { searchGo(m, p, stop) }
 
-func matchFields(m *matcher, first, last int) int { return matchFieldsGo(m, first, last) }
+func matchFields(m *matcher, last int) { matchFieldsGo(m, last) }
 
 func writeGroups(w *bitWriter, tokens []token, codes *codeTable) int {
 	return writeGroupsGo(w, tokens, codes)

@@ -59,6 +59,7 @@ func (m *matcher) tokenize(in *input, end int) ([]token, bool) {
 	m.renew(history-window, history) // lets search find the text before the block
 
 	// Fields are matched only well before the end, so that the hot loops need not check for it.
+	// The padding is as long as the rest of a group of findNumbers, and a match after that.
 	last := end - padding
 	m.numbers[0] = history
 	for p := history; p < last; p += chunkSize {
@@ -89,9 +90,7 @@ func (m *matcher) matchChunk(p, stop int) {
 		return
 	}
 	guessDistances(m, last)
-	for i := matchFields(m, 1, last); i <= last; i = matchFields(m, i+1, last) {
-		search(m, max(m.done, int(m.texts[i])), int(m.numbers[i]))
-	}
+	matchFields(m, last)
 	m.numbers[0] = m.numbers[last]
 }
 

@@ -19,7 +19,7 @@ func (m *matcher) renew(p, end int) {
 // shortPrime makes a hash depend only on the first five bytes of a word.
 const shortPrime = prime1 << 24 & (1<<64 - 1)
 
-func shortHash(word uint64) uint64 { return word * shortPrime }
+func shortHash(bytes uint64) uint64 { return bytes * shortPrime }
 
 // searchGo is an ordinary greedy search, for text that no recent field has. It looks for matches at
 // each position from p to stop that is not covered yet. The position p must not be before m.done.
@@ -29,13 +29,14 @@ func shortHash(word uint64) uint64 { return word * shortPrime }
 func searchGo(m *matcher, p, stop int) {
 	in := m.in
 	for p < stop {
-		word := in.load64(p)
-		distance := m.short.swap(shortHash(word), p)
-		if in.load32(p-distance) != uint32(word) {
+		bytes := in.load64(p)
+		distance := m.short.swap(shortHash(bytes), p)
+		if in.load32(p-distance) != uint32(bytes) {
 			p++
 			continue
 		}
-		if far := m.long.swap((word*prime1+in.load64(p+8))*prime2, p); in.load64(p-far) == word {
+		next := word(in.from(p)[8:])
+		if far := m.long.swap((bytes*prime1+next)*prime2, p); in.load64(p-far) == bytes {
 			distance = far
 		}
 		end := min(p+in.matchLength(p, distance), m.end)
@@ -43,8 +44,8 @@ func searchGo(m *matcher, p, stop int) {
 			return // only the end of the block makes it so short
 		}
 		// Entering two of the positions that the match skips gains nearly as much as entering all.
-		m.short.swap(shortHash(word>>8), p+1)
-		m.short.swap(shortHash(word>>24), p+3)
+		m.short.swap(shortHash(bytes>>8), p+1)
+		m.short.swap(shortHash(bytes>>24), p+3)
 		m.addMatch(p, end, distance)
 		m.found++
 		p = m.done

@@ -1,9 +1,9 @@
 //go:build !purego
 
 // searchAVX2 follows searchGo. The processor cannot predict where a match is found, so each match
-// costs one mispredicted branch. Measuring and adding it then takes no other.
+// costs one mispredicted branch. Measuring and adding it rarely takes another.
 //
-// It stops at the end of the block, after which the input has more than 320 bytes of padding. See
+// It stops at the end of the block, after which the input has enough padding for a match. See
 // tokens_amd64.h for the other bounds.
 
 #include "go_asm.h"
@@ -11,13 +11,22 @@
 #include "tokens_amd64.h"
 
 #define BYTES R13 // the eight at P
-#define FAR   R14
+#define FAR   END
 
 // func searchAVX2(m *matcher, p, stop int)
 TEXT ·searchAVX2(SB), NOSPLIT, $0-24
 	MOVQ m+0(FP), M
 	LOAD_STATE
 	MOVQ p+8(FP), P
+	MOVQ stop+16(FP), STOP
+	CALL tracegzipSearch(SB)
+	STORE_STATE
+	VZEROUPPER
+	RET
+
+// tracegzipSearch searches from P to STOP. It keeps the matcher's state in registers, so that
+// matchFieldsAVX2 can call it cheaply.
+TEXT tracegzipSearch(SB), NOSPLIT|NOFRAME, $0
 	DECQ P
 
 	PCALIGN $64
@@ -25,7 +34,7 @@ next:
 	INCQ P
 
 try:
-	CMPQ  P, stop+16(FP)
+	CMPQ  P, STOP
 	JGE   return
 	LEAQ  (IN)(P*1), DI
 	MOVQ  (DI), BYTES
@@ -79,8 +88,6 @@ pastTheEnd:
 	JLE  add
 
 return:
-	STORE_STATE
-	VZEROUPPER
 	RET
 
 DATA secondPrime<>+0(SB)/8, $const_prime2

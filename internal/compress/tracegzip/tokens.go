@@ -11,7 +11,8 @@ const minUsefulMatch = 4
 // minUsefulMatch bytes from m.done on.
 func (m *matcher) addMatch(p, end, distance int) {
 	start := m.in.matchStart(p, distance, m.lastStart)
-	if start <= m.lastStart && end-m.lastStart <= maxMatch {
+	// Only a match that grew by a word or more is considered, which spares the assembly the test.
+	if start <= min(m.lastStart, p-8) && end-m.lastStart <= maxMatch {
 		m.done, m.count = m.lastStart, m.lastCount
 	}
 	m.addLiterals(max(start, m.done))

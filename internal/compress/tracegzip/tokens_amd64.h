@@ -1,8 +1,8 @@
 // These are the steps that matchFieldsAVX2 and searchAVX2 share: measuring a match, and adding its
-// tokens. Each step has a common case without branches, and a second macro for the rest, which the
+// tokens. Each step has a short common case, and a second macro for the rest, which the
 // function places outside its loop. The macros change CX, DI, Y0 and Y1.
 //
-// They read no further than 320 bytes after P. They read no further back than a distance and 64
+// They read no further than maxMatch bytes after P. They read no further back than a distance and 64
 // bytes before the block, for which the history has room.
 
 // The matcher's state.
@@ -18,6 +18,9 @@
 #define END      AX
 #define DISTANCE BX
 #define THERE    R12 // IN minus DISTANCE
+
+// Where the text that is being matched ends.
+#define STOP R14
 
 #define LOAD_STATE \
 	MOVQ matcher_in(M), IN                         \
@@ -80,7 +83,8 @@
 	LEAL    offset(CX), CX  \
 	CMOVLCC CX, END
 
-// ADD_MATCH is matcher.addMatch(P, END, DISTANCE). It changes P and END.
+// ADD_MATCH is matcher.addMatch(P, END, DISTANCE). It changes P, END and DISTANCE.
+// Every processor with AVX2 and BMI2 also has LZCNT.
 #define ADD_MATCH \
 	MOVQ      -8(IN)(P*1), CX                 \
 	XORQ      -8(THERE)(P*1), CX              \
@@ -89,13 +93,6 @@
 	SHRL      $3, CX                          \
 	SUBQ      CX, P                           \
 extended:                                     \
-	/* Take the last match back, if this one can replace it. */ \
-	LEAQ      -const_maxMatch(END), CX        \
-	CMPQ      P, CX                           \
-	CMOVQGT   P, CX                           \
-	CMPQ      CX, LASTSTART                   \
-	CMOVQLE   LASTSTART, DONE                 \
-	CMOVQLE   LASTTOKEN, TOKEN                \
 	/* Add the literals, sixteen at a time. */ \
 	SUBQ      DONE, P                         \
 	MOVL      $0, CX                          \
@@ -125,10 +122,18 @@ extend:                                  \
 	LZCNTQ CX, CX                        \
 	SUBQ   CX, P                         \
 	CMPL   CX, $64                       \
-	JNE    extended                      \
+	JNE    replace                       \
 	CMPQ   P, LASTSTART                  \
 	JGT    extend                        \
-	JMP    extended                      \
+replace:                                 \
+	/* Take the last match back, if this one can replace it. */ \
+	LEAQ    -const_maxMatch(END), CX     \
+	CMPQ    P, CX                        \
+	CMOVQGT P, CX                        \
+	CMPQ    CX, LASTSTART                \
+	CMOVQLE LASTSTART, DONE              \
+	CMOVQLE LASTTOKEN, TOKEN             \
+	JMP     extended                     \
 moreLiterals:                            \
 	ADDQ $16, DONE                       \
 	ADDQ $32, TOKEN                      \

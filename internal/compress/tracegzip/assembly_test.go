@@ -1,10 +1,11 @@
-//go:build linux && !purego
+//go:build linux && (amd64 || arm64) && !purego
 
 package tracegzip
 
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/aftertrace/aftertrace/internal/testkit/fence"
@@ -28,6 +29,27 @@ func checkSameBytes(t *testing.T, data []byte) {
 func TestAssemblyWritesTheSameBytes(t *testing.T) {
 	needAssembly(t)
 	hardInputs(t, checkSameBytes)
+}
+
+// A full block ends where the array of its input nearly does, and the search reads past both.
+func TestAssemblyAgreesAtTheEndOfAFullBlock(t *testing.T) {
+	needAssembly(t)
+	const phrase = "a phrase"
+	in, assembly, portable := new(input), new(matcher), new(matcher)
+	copy(in[:inputSize], trace())
+	defer func() { useAssembly = true }()
+	for length := range 2 * len(phrase) {
+		// The phrase recurs with zeros after it, as at the end of the block, and then with other text.
+		zeros := strings.Repeat("\x00", 8)
+		tail := "1" + phrase + zeros + "2" + phrase + zeros + "3" + phrase + "456" + (phrase + zeros)[:length]
+		copy(in[inputSize-len(tail):], tail)
+		useAssembly = true
+		got, _ := assembly.tokenize(in, inputSize)
+		useAssembly = false
+		if want, _ := portable.tokenize(in, inputSize); len(got) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%q: the assembly and the Go give different tokens", tail)
+		}
+	}
 }
 
 // FuzzAssembly compares only the tokens, which is quick. FuzzRoundTrip covers the loop that writes them.
