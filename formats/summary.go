@@ -8,7 +8,6 @@ import (
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/tally"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/formats/summary"
-	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
 
 // Summary returns what summary.json holds. name is the trace's slash-separated key.
@@ -33,28 +32,20 @@ func (p *Profile) Summary(name string, rules summary.Rules) *summary.Summary {
 
 // summaryCost returns what the summary and the event rows of a trace with this table take.
 func summaryCost(t *trace.Trace, rows []tally.Row) trace.Cost {
-	const annotationCost, stepCost, graphLaunchCost = 144, 1024, 192
 	const perRecord, perWork = 16, 64
 	cost := trace.Cost{
 		Indexes:   int64(perRecord*t.Len() + perWork*t.Device.Len()),
-		Spillable: annotationCost * int64(t.Modules.Len()),
+		Spillable: trace.AnnotationCost * int64(t.Modules.Len()),
 	}
 	for _, row := range rows {
-		if row.OnDevice {
-			continue
-		}
-		if _, isStep := steps.Parse(row.Name); isStep || row.Name == tally.AnyStep {
-			cost.Others += stepCost * row.Calls
-		}
-		if trace.CallKindOf(row.Name) == trace.GraphLaunch {
-			cost.Others += graphLaunchCost * row.Calls
-		}
-		if row.Annotation {
-			cost.Spillable += annotationCost * row.Calls
+		if !row.OnDevice {
+			each := trace.SummaryCost(row.Name, row.Annotation)
+			cost.Spillable += each.Spillable * row.Calls
+			cost.Others += each.Others * row.Calls
 		}
 	}
 	if annotations.HasOnlyRanges(t) {
-		cost.Spillable += annotationCost * int64(t.Operators.Len())
+		cost.Spillable += trace.AnnotationCost * int64(t.Operators.Len())
 	}
 	return cost
 }

@@ -14,6 +14,8 @@ const (
 	// EventCost is a Record, its place in the sorted order of its track, and its entries in the
 	// maps of ids.
 	EventCost = 56
+	// AnnotationCost is an annotation's or a module's part of the calendars, on top of EventCost.
+	AnnotationCost = 144
 	// LevelCost is what the table takes for each level of nesting beyond the first FreeLevels.
 	LevelCost = 112
 	// FreeLevels is how many levels the cost of the events covers.

@@ -25,16 +25,16 @@ const (
 func (t *Trace) CallKinds() []CallKind {
 	kinds := make([]CallKind, len(t.Names))
 	for i, name := range t.Names {
-		kinds[i] = CallKindOf(name)
+		kinds[i] = callKindOf(name)
 	}
 	return kinds
 }
 
 var launchesKernel = regexp.MustCompile(`Launch(Cooperative)?Kernel|ModuleLaunch|EnqueueKernelLaunch`)
 
-// CallKindOf knows the functions of CUDA, HIP and Intel's runtime, such as cudaStreamBeginCapture,
+// callKindOf knows the functions of CUDA, HIP and Intel's runtime, such as cudaStreamBeginCapture,
 // hipExtModuleLaunchKernel and cuMemsetD8Async.
-func CallKindOf(name string) CallKind {
+func callKindOf(name string) CallKind {
 	has := func(word string) bool { return strings.Contains(name, word) }
 	switch {
 	case strings.HasPrefix(name, "ze"): // Intel's driver repeats the calls of its runtime.

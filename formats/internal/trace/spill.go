@@ -2,8 +2,10 @@ package trace
 
 import (
 	"runtime/debug"
+	"strings"
 
 	"github.com/aftertrace/aftertrace/formats/internal/arena"
+	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
 
 // Spill moves the list's records to the scratch file, if its arena spills. The last chunk stays,
@@ -51,6 +53,21 @@ type Cost struct {
 func (t *Trace) TableCost() Cost {
 	const perRecord, perLaunch, perAllocation = 16, 32, 24
 	return Cost{Indexes: int64(perRecord*t.Len() + perLaunch*t.Launches.Len() + perAllocation*t.Memory.Len())}
+}
+
+// SummaryCost returns what the summary keeps for one event of the host, beyond EventCost.
+func SummaryCost(name string, isAnnotation bool) (c Cost) {
+	const stepCost, graphLaunchCost = 1024, 192
+	if isAnnotation {
+		c.Spillable = AnnotationCost
+	}
+	// The table has one row for all of PyTorch's steps, with a star in place of their numbers.
+	if _, isStep := steps.Parse(strings.Replace(name, "*", "#0", 1)); isStep {
+		c.Others = stepCost
+	} else if callKindOf(name) == GraphLaunch {
+		c.Others = graphLaunchCost
+	}
+	return c
 }
 
 // Settle counts the memory that the next part of the analysis will take. If the trace spills, it

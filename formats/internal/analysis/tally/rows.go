@@ -87,7 +87,7 @@ func newNames(t *trace.Trace) *names {
 			"profiler::_record_function_exit", "aten::is_leaf", "aten::output_nr", "aten::_version":
 			n.dropped[i] = true
 		}
-		if rowName(name) == AnyStep {
+		if rowName(name) == anyStep {
 			if step < 0 {
 				step = i
 			}
@@ -97,12 +97,11 @@ func newNames(t *trace.Trace) *names {
 	return n
 }
 
-// AnyStep is the name of the row that all of PyTorch's steps share.
-const AnyStep = "ProfilerStep*"
+const anyStep = "ProfilerStep*"
 
 func rowName(name string) string {
 	if strings.HasPrefix(name, "ProfilerStep#") {
-		return AnyStep
+		return anyStep
 	}
 	return name
 }

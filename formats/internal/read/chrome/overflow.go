@@ -47,6 +47,9 @@ func (c *collector) countOnly() error {
 	if !c.isRecord() {
 		return nil
 	}
+	if c.role == launch || c.kind == trace.Annotation {
+		c.countForSummary(jsonscan.Text(c.text(fieldName)), c.kind)
+	}
 	c.batch++
 	if c.batch < batchSize {
 		return nil
@@ -57,6 +60,26 @@ func (c *collector) countOnly() error {
 		return o.err
 	}
 	return nil
+}
+
+func (r *reading) countForSummary(name string, kind trace.Kind) {
+	cost := trace.SummaryCost(name, kind == trace.Annotation)
+	r.summarySpillable.Add(cost.Spillable)
+	r.summaryOthers.Add(cost.Others)
+}
+
+// summaryBytes returns what the summary would keep for the events that were held or counted: the
+// part that can spill, and the rest. It can be called only once.
+func (c *collector) summaryBytes() (spillable, others float64) {
+	for _, list := range []*trace.List{&c.part.Operators, &c.part.Launches} {
+		for _, r := range list.All() {
+			if r.Kind() == trace.Annotation || r.Kind() == trace.Launch {
+				c.countForSummary(c.trace.Names[r.Name], r.Kind())
+			}
+		}
+	}
+	modules := c.modules.Load() + int64(c.part.Modules.Len())
+	return float64(c.summarySpillable.Load() + modules*trace.AnnotationCost), float64(c.summaryOthers.Load())
 }
 
 // refusal returns the error of a read that ran out of memory, with an estimate of the need. It
@@ -92,8 +115,8 @@ func (r *reading) need(spillable, others, nesting float64) float64 {
 
 // countedBytes returns the memory that everything scanned so far would take: the part that can
 // spill, and the rest.
-func (r *reading) countedBytes(o *overflow) (spillable, others float64) {
-	events := float64(r.events.Load() + batchSize)
+func (c *collector) countedBytes(o *overflow) (spillable, others float64) {
+	events := float64(c.events.Load() + batchSize)
 	// A handful of events is too small a sample to scale from.
 	const handful = 64
 	growth := events / float64(max(o.events, handful))
@@ -101,7 +124,9 @@ func (r *reading) countedBytes(o *overflow) (spillable, others float64) {
 	if o.others > o.err.Used/2 {
 		others *= growth // Names or shapes took most of the memory, so assume that they grow too.
 	}
-	return (events+float64(r.modules.Load()))*trace.EventCost + float64(o.besides), others
+	spillable = (events+float64(c.modules.Load()))*trace.EventCost + float64(o.besides)
+	moreSpillable, moreOthers := c.summaryBytes()
+	return spillable + moreSpillable, others + moreOthers
 }
 
 // nestingBytes returns the memory that the table would take to nest this many records, if they nest

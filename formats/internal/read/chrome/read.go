@@ -38,7 +38,9 @@ type reading struct {
 	events   atomic.Int64 // records, counted in batches
 	scanned  atomic.Int64 // bytes, counted in segments
 	overflow atomic.Pointer[overflow]
-	modules  atomic.Int64 // frames of modules, counted only after an overflow
+	// These are counted only after an overflow: the frames of modules, and the two parts of the
+	// events' trace.SummaryCost.
+	modules, summarySpillable, summaryOthers atomic.Int64
 
 	needsPruning bool // a wrong guess of where an event starts has added names or tracks to the trace
 }
@@ -71,7 +73,8 @@ func (c *collector) finish() error {
 	}
 	err := t.CheckEvents(t.Len())
 	if exceeded := trace.OutOfMemory(err); exceeded != nil {
-		spillable, others := float64(t.Budget.Spillable()), float64(t.Budget.Others())
+		spillable, others := c.summaryBytes()
+		spillable, others = spillable+float64(t.Budget.Spillable()), others+float64(t.Budget.Others())
 		exceeded.Estimate(c.need(spillable, others, c.nestingBytes(int64(t.Len()))))
 	}
 	if err != nil {
