@@ -73,6 +73,13 @@ type hintedName struct{ name, hint uint32 }
 
 // position returns the position of a record's row. It changes the table only the first time that it meets a name.
 func (k *kernelTable) position(ref trace.Ref, r *trace.Record) int32 {
+	if at := k.positions[r.Name]; at != 0 {
+		return at - 1
+	}
+	return k.lookUp(ref, r)
+}
+
+func (k *kernelTable) lookUp(ref trace.Ref, r *trace.Record) int32 {
 	if len(k.trace.Hints) > 0 {
 		key := hintedName{r.Name, k.trace.Device.Detail(ref)}
 		if k.hinted[key] == 0 {
@@ -80,9 +87,7 @@ func (k *kernelTable) position(ref trace.Ref, r *trace.Record) int32 {
 		}
 		return k.hinted[key] - 1
 	}
-	if k.positions[r.Name] == 0 {
-		k.positions[r.Name] = k.addRow(ref, r)
-	}
+	k.positions[r.Name] = k.addRow(ref, r)
 	return k.positions[r.Name] - 1
 }
 

@@ -15,9 +15,10 @@ func (k *kernelTable) splitBySteps(l *timeline.Timeline, measured []measuredStep
 	if len(measured) == 0 {
 		return rows
 	}
-	parts := make([][]kernelPart, len(k.rows))
+	kinds, kindOfStep := numberKinds(measured)
+	parts := make([]kernelPart, len(k.rows)*len(kinds)) // by row, and then by kind
 	partOf := func(w timeline.Work) *kernelPart {
-		return partOfKind(&parts[k.position(w.Ref, w.Record)], measured[w.Step].Kind)
+		return &parts[int(k.position(w.Ref, w.Record))*len(kinds)+kindOfStep[w.Step]]
 	}
 	for w := range l.All() {
 		if w.Step == timeline.Outside {
@@ -42,9 +43,12 @@ func (k *kernelTable) splitBySteps(l *timeline.Timeline, measured []measuredStep
 		part.durations = append(part.durations, w.Self())
 	}
 	for i := range rows {
-		for _, part := range parts[i] {
+		for j, part := range parts[i*len(kinds):][:len(kinds)] {
+			if part.Calls == 0 {
+				continue
+			}
 			times := describeIn(l.Arena, part.durations)
-			part.Total, part.Median = times.Total, times.Median
+			part.Kind, part.Total, part.Median = string(kinds[j]), times.Total, times.Median
 			rows[i] = append(rows[i], part.KernelSteps)
 		}
 		slices.SortFunc(rows[i], func(a, b summary.KernelSteps) int {
@@ -60,13 +64,13 @@ type kernelPart struct {
 	durations []int64
 }
 
-// partOfKind returns a kernel's entry for a kind of step, and adds it if there is none.
-func partOfKind(parts *[]kernelPart, kind steps.Kind) *kernelPart {
-	for i := range *parts {
-		if (*parts)[i].Kind == string(kind) {
-			return &(*parts)[i]
+// numberKinds returns the kinds that the steps have, and the position of each step's among them.
+func numberKinds(measured []measuredStep) (kinds []steps.Kind, ofStep []int) {
+	for _, step := range measured {
+		if !slices.Contains(kinds, step.Kind) {
+			kinds = append(kinds, step.Kind)
 		}
+		ofStep = append(ofStep, slices.Index(kinds, step.Kind))
 	}
-	*parts = append(*parts, kernelPart{KernelSteps: summary.KernelSteps{Kind: string(kind)}})
-	return &(*parts)[len(*parts)-1]
+	return kinds, ofStep
 }

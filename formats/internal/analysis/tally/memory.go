@@ -94,8 +94,8 @@ func (a *allocations) addStray(t *trace.Trace, names *names, s *sheet) {
 		if r := t.Memory.At(instant.ref); holders == 0 {
 			row, cost := s.row(names.key(r), 0, r.Start, 0), costOf(r)
 			row.Calls++
-			row.Self.add(&cost, 1)
-			row.Total.add(&cost, 1)
+			row.Self = row.Self.plus(cost)
+			row.Total = row.Total.plus(cost)
 		}
 	}
 }

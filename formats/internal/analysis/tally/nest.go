@@ -205,25 +205,24 @@ func (n *nester) pop() {
 		// its children and kernels to the parent.
 		child := &n.sheet.rows[f.lastRow]
 		child.Calls--
-		child.Self.add(&f.lastSelf, -1)
-		child.Total.add(&f.below, -1)
-		f.below.add(&f.lastSelf, -1)
+		child.Self = child.Self.minus(f.lastSelf)
+		child.Total = child.Total.minus(f.below)
+		f.below = f.below.minus(f.lastSelf)
 		f.ownDevice = f.lastSelf.Device
 	}
 	total := Cost{
 		CPU: f.end - f.start, Device: f.ownDevice + f.below.Device, CPUBytes: f.cpu,
 		DeviceBytes: f.device,
 	}
-	self := total
-	self.add(&f.below, -1)
+	self := total.minus(f.below)
 	row := &n.sheet.rows[f.row]
 	row.Calls++
-	row.Self.add(&self, 1)
-	row.Total.add(&total, 1)
+	row.Self = row.Self.plus(self)
+	row.Total = row.Total.plus(total)
 	if len(n.open) > 0 {
 		parent := &n.open[len(n.open)-1]
 		parent.children++
-		parent.below.add(&total, 1)
+		parent.below = parent.below.plus(total)
 		parent.lastRow, parent.lastSelf = f.row, self
 	}
 }

@@ -15,11 +15,14 @@ type Cost struct {
 	CPUBytes, DeviceBytes int64
 }
 
-func (c *Cost) add(d *Cost, sign int64) {
-	c.CPU += sign * d.CPU
-	c.Device += sign * d.Device
-	c.CPUBytes += sign * d.CPUBytes
-	c.DeviceBytes += sign * d.DeviceBytes
+// These work on values, which the compiler keeps in registers.
+
+func (c Cost) plus(d Cost) Cost {
+	return Cost{c.CPU + d.CPU, c.Device + d.Device, c.CPUBytes + d.CPUBytes, c.DeviceBytes + d.DeviceBytes}
+}
+
+func (c Cost) minus(d Cost) Cost {
+	return Cost{c.CPU - d.CPU, c.Device - d.Device, c.CPUBytes - d.CPUBytes, c.DeviceBytes - d.DeviceBytes}
 }
 
 // A Row adds up the events with one name, side and kind.
@@ -168,8 +171,8 @@ func (s *sheet) merge(other *sheet) {
 	for _, from := range other.rows {
 		row := s.row(from.key, from.shape, from.start, from.dur)
 		row.Calls += from.Calls
-		row.Self.add(&from.Self, 1)
-		row.Total.add(&from.Total, 1)
+		row.Self = row.Self.plus(from.Self)
+		row.Total = row.Total.plus(from.Total)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
@@ -76,25 +75,23 @@ func (l *Timeline) assignSteps() {
 	}
 	host, device := Calendar{stretches: l.hostSteps}, Calendar{stretches: l.deviceSteps}
 	latest := slices.Repeat([]int32{Outside}, len(l.Tracks)) // the step of each stream's last work
-	assigned := arena.Make[int32](l.Arena, len(l.work))
 	for i := range l.work {
 		w := l.At(i)
 		launchTime, isKnown := l.LaunchTime(w)
 		switch {
 		case isKnown && !l.stepsAreOnDevice:
-			assigned[i] = host.At(l.Rank(w.Record), launchTime)
+			w.Step = host.At(l.Rank(w.Record), launchTime)
 		case l.BeforeProfile(w):
-			assigned[i] = Outside
+			w.Step = Outside
 		case l.anyLaunched && !l.stepsAreOnDevice:
 			// The launch was lost, or came before the profile. A stream runs its work in order,
 			// so the work before it is the best guide.
-			assigned[i] = latest[w.Track()]
+			w.Step = latest[w.Track()]
 		default:
-			assigned[i] = device.At(l.Rank(w.Record), w.Start)
+			w.Step = device.At(l.Rank(w.Record), w.Start)
 		}
-		latest[w.Track()] = assigned[i]
+		latest[w.Track()], l.work[i].Step = w.Step, w.Step
 	}
-	l.stepOfWork = assigned
 }
 
 // LaunchTime returns when the host asked for the work: the start of its launch, or else that

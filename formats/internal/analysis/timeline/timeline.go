@@ -36,10 +36,7 @@ type Timeline struct {
 	Passes []steps.Step
 
 	// work lists the records of Device, except its annotations, in order of start.
-	work []trace.Ref
-	// These three run beside work. Each is nil if the trace has nothing of its kind.
-	launches, operators []trace.Ref
-	stepOfWork          []int32
+	work []Links
 
 	launchBlocks, operatorBlocks blocks
 	began                        []int64 // by rank: the start of the first work that has a launch
@@ -64,13 +61,13 @@ func New(t *trace.Trace, cores int) *Timeline {
 	}
 	marks := newStepNames(t)
 	launches, operators := newIndex(t), newIndex(t)
-	onDevice := l.listWork(marks, launches, operators)
+	work, onDevice := l.listWork(marks, launches, operators)
 	var onHost []steps.Step
 	panics.Together(cores,
 		func() { onHost = l.indexOperators(marks, operators) },
 		func() { l.indexLaunches(launches) },
-		func() { l.Device.Sort(l.work) })
-	l.link(launches, operators)
+		func() { l.Device.Sort(work) })
+	l.link(work, launches, operators)
 	l.Window = l.Window.union(l.operatorBlocks.window()).union(l.launchBlocks.window())
 	l.findSteps(onHost, onDevice)
 	l.assignSteps()
@@ -89,9 +86,11 @@ func (l *Timeline) Rank(r *trace.Record) uint32 {
 }
 
 // listWork lists the device work in file order, and tells the indexes which ids it names.
-func (l *Timeline) listWork(marks stepNames, launches, operators *index) (found []steps.Step) {
+func (l *Timeline) listWork(
+	marks stepNames, launches, operators *index,
+) (work []trace.Ref, found []steps.Step) {
 	window, span := EmptyWindow(), EmptyWindow()
-	work := arena.Make[trace.Ref](l.Arena, l.Device.Len())[:0]
+	work = arena.Make[trace.Ref](l.Arena, l.Device.Len())[:0]
 	l.Busy = make([]bool, len(l.Tracks))
 	for ref, r := range l.Device.All() {
 		if r.Kind() == trace.DeviceAnnotation {
@@ -109,8 +108,8 @@ func (l *Timeline) listWork(marks stepNames, launches, operators *index) (found 
 		launches.want(l.Rank(r), r.Correlation)
 		operators.want(l.Rank(r), ownerID(r))
 	}
-	l.work, l.Window, l.Span = work, window, span
-	return found
+	l.Window, l.Span = window, span
+	return work, found
 }
 
 // ownerID returns the id of the operator that a launch or some device work belongs to, or 0.
@@ -161,20 +160,17 @@ func (l *Timeline) indexLaunches(byCorrelation *index) {
 }
 
 // link finds the launch and the operator of each piece of work.
-func (l *Timeline) link(launches, operators *index) {
+func (l *Timeline) link(work []trace.Ref, launches, operators *index) {
 	l.began = slices.Repeat([]int64{math.MinInt64}, l.Ranks())
 	l.firstCorrelation = slices.Repeat([]int64{math.MaxInt64}, l.Ranks())
 	l.streamBegan = slices.Repeat([]int64{math.MaxInt64}, len(l.Tracks))
-	if len(launches.refs)+len(operators.refs) == 0 {
-		return
-	}
-	l.launches = arena.Make[trace.Ref](l.Arena, len(l.work))
-	l.operators = arena.Make[trace.Ref](l.Arena, len(l.work))
-	for i, ref := range l.work {
+	l.work = arena.Make[Links](l.Arena, len(work))
+	for i, ref := range work {
 		r := l.Device.At(ref)
 		rank := l.Rank(r)
-		l.launches[i], l.operators[i] = launches.find(rank, r.Correlation), operators.find(rank, ownerID(r))
-		if l.launches[i] == None || !Fills(r) {
+		launch := launches.find(rank, r.Correlation)
+		l.work[i] = Links{ref, launch, operators.find(rank, ownerID(r)), Outside}
+		if launch == None || !Fills(r) {
 			continue
 		}
 		l.firstCorrelation[rank] = min(l.firstCorrelation[rank], r.Correlation)
@@ -203,9 +199,15 @@ func (l *Timeline) OperatorsOf(launches []trace.Ref) []trace.Ref {
 	return operators
 }
 
-// A Work is a kernel, a copy, a memset or a wait on a device.
+// A Work is a kernel, a copy, a memset or a wait on a device. It and its Links have at most four
+// fields each, so that the compiler keeps them in registers.
 type Work struct {
 	*trace.Record
+	Links
+}
+
+// Links tie a piece of work to the rest of its trace.
+type Links struct {
 	Ref      trace.Ref // in Device
 	Launch   trace.Ref // in Launches, or None
 	Operator trace.Ref // in Operators, or None
@@ -215,8 +217,8 @@ type Work struct {
 // All yields the device work in order of start.
 func (l *Timeline) All() iter.Seq[Work] {
 	return func(yield func(Work) bool) {
-		for i := range l.work {
-			if !yield(l.At(i)) {
+		for _, links := range l.work {
+			if !yield(Work{l.Device.At(links.Ref), links}) {
 				return
 			}
 		}
@@ -227,16 +229,7 @@ func (l *Timeline) All() iter.Seq[Work] {
 func (l *Timeline) Len() int { return len(l.work) }
 
 // At returns the work at a position in the order of All.
-func (l *Timeline) At(i int) Work {
-	w := Work{l.Device.At(l.work[i]), l.work[i], None, None, Outside}
-	if l.launches != nil {
-		w.Launch, w.Operator = l.launches[i], l.operators[i]
-	}
-	if l.stepOfWork != nil {
-		w.Step = l.stepOfWork[i]
-	}
-	return w
-}
+func (l *Timeline) At(i int) Work { return Work{l.Device.At(l.work[i].Ref), l.work[i]} }
 
 // Fills reports whether a record keeps a device busy at a known time.
 func Fills(r *trace.Record) bool { return r.Occupies() && !r.IsZeroed() }
