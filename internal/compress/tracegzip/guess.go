@@ -25,6 +25,8 @@ func guessDistancesGo(m *matcher, last int) {
 }
 
 // guessScratch holds what the loops of guessDistancesAVX2 pass on to each other.
+//
+//nolint:unused // The assembly uses it.
 type guessScratch struct {
 	digits                   [fieldSlots]uint64 // the eight bytes before the text
 	lengths                  [fieldSlots]uint32 // of the hashed part of the text

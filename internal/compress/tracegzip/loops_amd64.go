@@ -62,6 +62,8 @@ func writeGroupsBMI2(w *bitWriter, tokens []token, codes *codeTable) int
 
 // setBits lists the indexes of the bits that are set in each byte. It has a spare entry, because
 // findNumbersAVX2 loads two at a time.
+//
+//nolint:unused // The assembly uses it.
 var setBits = func() (indexes [256 + 1][8]byte) {
 	for mask := range 256 {
 		list := indexes[mask][:0]

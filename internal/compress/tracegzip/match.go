@@ -42,7 +42,7 @@ type matcher struct {
 	numbers   [fieldSlots]uint32 // where the number starts
 	texts     [fieldSlots]uint32 // where the text starts
 	distances [fieldSlots]uint32 // how far back the same text probably is
-	scratch   guessScratch
+	scratch   guessScratch       //nolint:unused // The assembly uses it.
 
 	// A block never has more tokens than bytes, but up to 16 are written past the end.
 	tokens [blockSize + 16]token
