@@ -66,17 +66,49 @@ func (l *List) mergeSort(refs []Ref, spare *[]Ref) {
 	}
 }
 
+// A Group collects some records of one list, which are then wanted in the order of Sort. It notices
+// if they come in that order, as they mostly do, and so saves a second pass over them.
+type Group struct {
+	refs     []Ref
+	last     *Record
+	unsorted bool
+}
+
+// NewGroup returns a group with room for n records.
+func (l *List) NewGroup(n int) Group { return Group{refs: arena.Make[Ref](l.arena, n)[:0]} }
+
+// Add adds the record r, which is at ref in l.
+func (g *Group) Add(l *List, ref Ref, r *Record) {
+	if g.last != nil && r.Start <= g.last.Start && l.before(r, g.last) {
+		g.unsorted = true
+	}
+	g.last = r
+	if len(g.refs) == cap(g.refs) {
+		g.refs = arena.Grow(l.arena, g.refs, len(g.refs)+1)
+	}
+	g.refs = append(g.refs, ref)
+}
+
+// Sorted returns the records of each of some groups of l, in order.
+func (l *List) Sorted(groups []Group) [][]Ref {
+	sorted := make([][]Ref, len(groups))
+	for i, g := range groups {
+		if g.unsorted {
+			l.Sort(g.refs)
+		}
+		sorted[i] = g.refs
+	}
+	return sorted
+}
+
 // ByTrack groups the records that keep accepts by their track, and sorts each group. tracks is the
 // number of tracks.
 func (l *List) ByTrack(tracks int, keep func(*Record) bool) [][]Ref {
-	groups := make([][]Ref, tracks)
+	groups := make([]Group, tracks)
 	for ref, r := range l.All() {
 		if keep(r) {
-			groups[r.Track()] = arena.Append(l.arena, groups[r.Track()], ref)
+			groups[r.Track()].Add(l, ref, r)
 		}
 	}
-	for _, refs := range groups {
-		l.Sort(refs)
-	}
-	return groups
+	return l.Sorted(groups)
 }

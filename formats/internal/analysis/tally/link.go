@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"sort"
 
-	"github.com/aftertrace/aftertrace/formats/internal/arena"
 	"github.com/aftertrace/aftertrace/formats/internal/trace"
 )
 
@@ -75,22 +74,23 @@ func CanBeOwned(r *trace.Record) bool {
 	return r.Kind() == trace.Launch || r.IsLaunched()
 }
 
-// A thread holds the host records that nest together. They are in file order until they are sorted.
+// A thread holds the host records that nest together, in order of start.
 type thread struct {
 	operators, launches []trace.Ref
 }
 
 // links ties launches and device work to operators.
 type links struct {
-	threads []thread            // by track
-	tracks  trace.IDMap[uint32] // of each operator, plus 1
-	main    map[uint32]uint32   // each rank's main track
-	start   int64               // of the first operator
+	counts []int               // of the operators, by track
+	tracks trace.IDMap[uint32] // of each operator, plus 1
+	main   map[uint32]uint32   // each rank's main track
+	start  int64               // of the first operator
 }
 
 func (l *links) indexOperators(t *trace.Trace) {
-	l.threads, l.main = make([]thread, len(t.Tracks)), map[uint32]uint32{}
+	l.main = map[uint32]uint32{}
 	counts := make([]int, len(t.Tracks))
+	l.counts = counts
 	l.start, l.tracks.Arena = trace.MaxTime, t.Arena
 	for _, r := range t.Operators.All() {
 		track, rank := r.Track(), t.Rank(r)
@@ -102,9 +102,6 @@ func (l *links) indexOperators(t *trace.Trace) {
 		if r.ExternalID() != 0 {
 			*l.tracks.Slot(rank, r.ExternalID()) = track + 1
 		}
-	}
-	for track, n := range counts {
-		l.threads[track].operators = arena.Make[trace.Ref](t.Arena, n)[:0]
 	}
 }
 
@@ -119,17 +116,24 @@ func (l *links) offerAsMain(t *trace.Trace, track uint32) {
 	}
 }
 
-func (l *links) groupOperators(t *trace.Trace, names *names) {
+// groupOperators returns the operators of each track in order.
+func (l *links) groupOperators(t *trace.Trace, names *names) [][]trace.Ref {
+	groups := make([]trace.Group, len(t.Tracks))
+	for track, n := range l.counts {
+		groups[track] = t.Operators.NewGroup(n)
+	}
 	for ref, r := range t.Operators.All() {
-		if thread := &l.threads[r.Track()]; !names.dropped[r.Name] {
-			thread.operators = append(thread.operators, ref)
+		if !names.dropped[r.Name] {
+			groups[r.Track()].Add(&t.Operators, ref, r)
 		}
 	}
+	return t.Operators.Sorted(groups)
 }
 
 // groupLaunches puts each launch on its operator's thread, or else on the main thread. It returns
-// the count for Result.Orphans.
-func (l *links) groupLaunches(t *trace.Trace, names *names) (orphans int) {
+// the launches of each track in order, and the count for Result.Orphans.
+func (l *links) groupLaunches(t *trace.Trace, names *names) (byTrack [][]trace.Ref, orphans int) {
+	groups := make([]trace.Group, len(t.Tracks))
 	tracks, lastOrphan := l.tracks, int64(0)
 	mains := make([]uint32, len(t.Tracks)) // by the launch's own track, plus 1
 	for ref, r := range t.Launches.All() {
@@ -152,10 +156,9 @@ func (l *links) groupLaunches(t *trace.Trace, names *names) (orphans int) {
 			}
 			mains[r.Track()] = l.main[rank] + 1
 		}
-		thread := &l.threads[cmp.Or(track, mains[r.Track()])-1]
-		thread.launches = arena.Append(t.Arena, thread.launches, ref)
+		groups[cmp.Or(track, mains[r.Track()])-1].Add(&t.Launches, ref, r)
 	}
-	return orphans
+	return t.Launches.Sorted(groups), orphans
 }
 
 // namesAnOperator reports whether a launch's external id ought to be that of an operator in the

@@ -51,20 +51,15 @@ func (t thread) size() int { return len(t.operators) + len(t.launches) }
 func nestAll(template nester, threads []thread, cores int) ([]*sheet, error) {
 	threads = slices.DeleteFunc(threads, func(t thread) bool { return t.size() == 0 })
 	slices.SortFunc(threads, func(a, b thread) int { return cmp.Compare(b.size(), a.size()) })
-	var sorts, walks []func()
-	for _, t := range threads {
-		sorts = append(sorts,
-			func() { template.trace.Operators.Sort(t.operators) },
-			func() { template.trace.Launches.Sort(t.launches) })
-	}
-	panics.Together(cores, sorts...)
+	var walks []func()
 	var taken atomic.Int64
 	nesters := make([]*nester, min(max(cores, 1), len(threads)))
 	for i := range nesters {
-		n := new(template)
-		n.sheet, n.open = newSheet(n.trace), make([]frame, 0, 2*movedFrames)
-		nesters[i] = n
 		walks = append(walks, func() {
+			// Each goroutine allocates its own state, so that no two write to one cache line.
+			n := new(template)
+			n.sheet, n.open = newSheet(n.trace), make([]frame, 0, 2*movedFrames)
+			nesters[i] = n
 			for n.err == nil {
 				next := int(taken.Add(1) - 1)
 				if next >= len(threads) {

@@ -223,12 +223,17 @@ func build(t *trace.Trace, names *names, cores int) (Result, error) {
 		func() { addDevice(t, names, all, &owned) },
 		func() { memory = newAllocations(t) })
 	var result Result
+	var operators, launches [][]trace.Ref
 	panics.Together(cores,
-		func() { result.Orphans = l.groupLaunches(t, names) },
-		func() { l.groupOperators(t, names) },
+		func() { launches, result.Orphans = l.groupLaunches(t, names) },
+		func() { operators = l.groupOperators(t, names) },
 		func() { result.Unowned = unowned(t, l.tracks) })
+	threads := make([]thread, len(t.Tracks))
+	for track := range threads {
+		threads[track] = thread{operators[track], launches[track]}
+	}
 	template := nester{trace: t, names: names, owned: owned, memory: memory}
-	sheets, err := nestAll(template, l.threads, cores)
+	sheets, err := nestAll(template, threads, cores)
 	if err != nil {
 		return Result{}, err
 	}
