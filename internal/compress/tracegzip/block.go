@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"github.com/aftertrace/aftertrace/internal/compress/crc"
 )
 
 // A block is a piece of the input that is encoded on its own, given only the history of input before
@@ -52,12 +54,23 @@ func (b *block) room() []byte {
 	return b.in[b.end:inputSize]
 }
 
-// load reads the part of the content that was left unread.
+// pieceSize is how much load reads at a time. Such a piece is still in the cache for its checksum.
+// Its read is also too short for Go's scheduler to notice and to wake another thread.
+const pieceSize = 128 << 10
+
+// load reads the part of the content that was left unread, and computes the checksum.
 func (b *block) load() error {
-	if b.unread == nil {
-		return nil
+	b.crc = 0
+	rest := b.content()
+	for offset := int64(0); b.unread != nil && offset < b.unread.Size(); offset += pieceSize {
+		piece := rest[:min(pieceSize, b.unread.Size()-offset)]
+		if err := readFull(b.unread, piece, offset); err != nil {
+			return err
+		}
+		b.crc, rest = crc.Update(b.crc, piece), rest[len(piece):]
 	}
-	return readFull(b.unread, b.content()[:b.unread.Size()], 0)
+	b.crc = crc.Update(b.crc, rest)
+	return nil
 }
 
 // readFull fills p from the file at offset. It fails if the file has shrunk.

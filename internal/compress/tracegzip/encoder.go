@@ -5,8 +5,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/flate"
-
-	"github.com/aftertrace/aftertrace/internal/compress/crc"
 )
 
 // An encoder encodes one block at a time. Its output never depends on earlier blocks.
@@ -30,7 +28,6 @@ func (e *encoder) encode(b *block) error {
 	if err := b.load(); err != nil {
 		return err
 	}
-	b.crc = crc.Update(0, b.content())
 	if !b.isFirst() && e.encodeAsTrace(b) {
 		return nil
 	}
