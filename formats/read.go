@@ -30,11 +30,14 @@ type Options struct {
 	Share MemoryShare
 }
 
-// A MemoryShare is a part of some larger memory. A *pipeline.Job is one.
+// A MemoryShare is one job's part of some larger memory. A *pipeline.Job is one. Its methods must be
+// safe for concurrent use, and must not wait.
 type MemoryShare interface {
-	// GrowMemory reports whether the share has grown by this many bytes. It must not wait, and must
-	// be safe for concurrent use.
+	// GrowMemory reports whether the share has grown by this many bytes.
 	GrowMemory(bytes int64) bool
+	// Progress is called now and then while events that have spilled are analysed. That can take
+	// minutes, in which nothing is read.
+	Progress()
 }
 
 // Limits bound what one input may cost. Input beyond one gets the finding

@@ -114,7 +114,9 @@ func TestATraceBeyondTheMemoryLimitSpills(t *testing.T) {
 }
 
 // A pool is a share that can grow by so many bytes.
-type pool struct{ free atomic.Int64 }
+type pool struct{ free, progress atomic.Int64 }
+
+func (p *pool) Progress() { p.progress.Add(1) }
 
 func (p *pool) GrowMemory(bytes int64) bool { return p.free.Add(-bytes) >= 0 }
 
@@ -127,6 +129,9 @@ func TestATraceSpillsOnlyWhenItsShareCannotGrow(t *testing.T) {
 		p := readNamed(t, "a.json", text, opts)
 		if p.NeedsMemory() || p.HasSpilled() != wantSpilled {
 			t.Errorf("with %d bytes free, spilled is %v, and the findings are %v", free, p.HasSpilled(), p.Table.Findings)
+		}
+		if wantSpilled && share.progress.Load() == 0 {
+			t.Error("the analysis of the spilled events reported no progress")
 		}
 	}
 }

@@ -26,6 +26,9 @@ import (
 // The scratch file is freed some time after the Arena becomes unreachable. A slice does not keep
 // its Arena alive, so whoever uses the slices must, with runtime.KeepAlive.
 type Arena struct {
+	// Progress, if set before Spill, is called whenever the arena has been through a window.
+	Progress func()
+
 	folder   string
 	spilling atomic.Bool
 	file     *scratchFile // nil until the arena spills
@@ -52,10 +55,17 @@ func (a *Arena) Spill(window int64) error {
 	if err != nil {
 		return setting.ScratchError(a.folder, err)
 	}
-	a.file, a.window = file, newWindow(window, file.releasePages)
+	a.file, a.window = file, newWindow(window, a.release)
 	runtime.AddCleanup(a, (*scratchFile).close, file)
 	a.spilling.Store(true)
 	return nil
+}
+
+func (a *Arena) release() {
+	a.file.releasePages()
+	if a.Progress != nil {
+		a.Progress()
+	}
 }
 
 // CanSpill reports whether the arena has a place to spill to. The temporary folder is none if it is

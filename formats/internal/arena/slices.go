@@ -3,7 +3,6 @@ package arena
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"unsafe"
 )
 
@@ -11,7 +10,7 @@ import (
 // the scratch file.
 func Make[T any](a *Arena, n int) []T {
 	if n == 0 || !a.Spilling() {
-		return make([]T, n)
+		return OnHeap[T](n)
 	}
 	mapped, err := a.file.allocate(n * sizeOf[T]())
 	if err != nil {
@@ -21,13 +20,24 @@ func Make[T any](a *Arena, n int) []T {
 	return view[T](mapped)
 }
 
+// OnHeap is like make([]T, n), for an array that is about to be filled.
+func OnHeap[T any](n int) []T {
+	// Go aligns arrays of this size to pages.
+	const worthPrefaulting = 64 << 10
+	s := make([]T, n)
+	if n*sizeOf[T]() >= worthPrefaulting {
+		prefault(bytesOf(s))
+	}
+	return s
+}
+
 // Store returns a copy of s in the scratch file of a spilling arena, or s itself if that fails.
 // It is quicker than filling a slice from Make, and maps no page.
 func Store[T any](a *Arena, s []T) []T {
 	if len(s) == 0 {
 		return s
 	}
-	mapped, err := a.file.store(unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), len(s)*sizeOf[T]()))
+	mapped, err := a.file.store(bytesOf(s))
 	if err != nil {
 		a.fail(err)
 		return s
@@ -50,15 +60,15 @@ func Repeat[T any](a *Arena, value T, n int) []T {
 // would.
 func Append[T any](a *Arena, s []T, value T) []T {
 	if len(s) == cap(s) {
-		s = Grow(a, s, max(len(s), 4))
+		s = Grow(a, s, 4)
 	}
 	return append(s, value)
 }
 
-// Grow is like slices.Grow.
+// Grow is like slices.Grow, but at least doubles the capacity.
 func Grow[T any](a *Arena, s []T, n int) []T {
-	if n <= cap(s)-len(s) || !a.Spilling() {
-		return slices.Grow(s, n)
+	if n <= cap(s)-len(s) {
+		return s
 	}
 	return AppendAll(a, Make[T](a, max(len(s)+n, 2*cap(s)))[:0], s)
 }
@@ -74,6 +84,10 @@ func AppendAll[T any](a *Arena, s, more []T) []T {
 }
 
 func sizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
+
+func bytesOf[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), len(s)*sizeOf[T]())
+}
 
 func view[T any](mapped []byte) []T {
 	if t := reflect.TypeFor[T](); holdsPointer(t) {

@@ -63,6 +63,9 @@ func Load(ctx context.Context, src io.Reader, opts Options) Result {
 	}
 	format, t := Detect(in.Head), trace.New(opts.Limits, cmp.Or(opts.Arena, arena.New(opts.Scratch)))
 	t.Format, t.Budget.Share = format.Name, opts.Share
+	if opts.Share != nil {
+		t.Arena.Progress = opts.Share.Progress
+	}
 	err := format.read(in, t)
 	if errors.Is(err, trace.ErrNotTrace) {
 		err = cmp.Or(readOn(in), err)

@@ -47,6 +47,8 @@ const (
 type Share interface {
 	// GrowMemory reports whether the share has grown by this many bytes. It does not wait.
 	GrowMemory(bytes int64) bool
+	// Progress is called now and then while a spilled trace is analysed.
+	Progress()
 }
 
 // A Budget counts the memory that one trace takes against Limits.Memory. When the limit is reached

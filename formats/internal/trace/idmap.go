@@ -29,6 +29,7 @@ type IDMap[V any] struct {
 	pages   map[idKey]*[pageSize]V
 	lastKey idKey
 	last    *[pageSize]V
+	unused  [][pageSize]V // pages are made several at a time
 	// Scattered ids would take a page each. Once the pages are mostly empty, new ids go here.
 	scattered *hashTable[V]
 	slots     int
@@ -73,7 +74,11 @@ func (m *IDMap[V]) add(rank uint32, id int64) *V {
 		if m.pages == nil {
 			m.pages = map[idKey]*[pageSize]V{}
 		}
-		m.pages[m.lastKey] = (*[pageSize]V)(arena.Make[V](m.Arena, pageSize))
+		if len(m.unused) == 0 {
+			const mostAtOnce = 128
+			m.unused = arena.Make[[pageSize]V](m.Arena, min(len(m.pages)+1, mostAtOnce))
+		}
+		m.pages[m.lastKey], m.unused = &m.unused[0], m.unused[1:]
 		m.turnTo(m.lastKey)
 		return &m.last[id&(pageSize-1)]
 	}

@@ -85,9 +85,7 @@ func (l *List) newChunk() []Record {
 			return last
 		}
 	}
-	chunk := make([]Record, chunkSize)
-	prefault(chunk) // a list that has filled one chunk will fill the next
-	return chunk
+	return arena.OnHeap[Record](chunkSize) // A list that has filled one chunk will fill the next.
 }
 
 // Settle finishes a record from Grow. It counts a negative duration, and stores it as 0.

@@ -84,7 +84,7 @@ func (g *Group) Add(l *List, ref Ref, r *Record) {
 	}
 	g.last = r
 	if len(g.refs) == cap(g.refs) {
-		g.refs = arena.Grow(l.arena, g.refs, len(g.refs)+1)
+		g.refs = arena.Grow(l.arena, g.refs, 4)
 	}
 	g.refs = append(g.refs, ref)
 }

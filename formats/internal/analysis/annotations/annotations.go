@@ -28,22 +28,27 @@ func HasOnlyRanges(t *trace.Trace) bool { return t.OwnersByNesting && !t.Header.
 
 // All yields the host's annotations in file order, including those that mark steps.
 func All(l *timeline.Timeline) iter.Seq[*trace.Record] {
-	hasOnlyRanges := HasOnlyRanges(l.Trace)
+	if HasOnlyRanges(l.Trace) {
+		return ownRanges(l)
+	}
+	return func(yield func(*trace.Record) bool) {
+		for _, ref := range l.Annotations {
+			if !yield(l.Operators.At(ref)) {
+				return
+			}
+		}
+	}
+}
+
+// ownRanges yields the ranges that no library opened.
+func ownRanges(l *timeline.Timeline) iter.Seq[*trace.Record] {
 	return func(yield func(*trace.Record) bool) {
 		isOwn := map[uint32]bool{} // by name
 		for _, r := range l.Operators.All() {
-			if r.Kind() != trace.Annotation {
-				if !hasOnlyRanges {
-					continue
-				}
-				if _, isKnown := isOwn[r.Name]; !isKnown {
-					isOwn[r.Name] = !libraryRange.MatchString(l.Names[r.Name])
-				}
-				if !isOwn[r.Name] {
-					continue
-				}
+			if _, isKnown := isOwn[r.Name]; !isKnown {
+				isOwn[r.Name] = !libraryRange.MatchString(l.Names[r.Name])
 			}
-			if !yield(r) {
+			if (r.Kind() == trace.Annotation || isOwn[r.Name]) && !yield(r) {
 				return
 			}
 		}

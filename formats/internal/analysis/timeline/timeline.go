@@ -35,6 +35,9 @@ type Timeline struct {
 	// through a model, and a round of speculative decoding has several.
 	Passes []steps.Step
 
+	// Annotations lists the records of Operators that are of that kind, in file order.
+	Annotations []trace.Ref
+
 	// work lists the records of Device, except its annotations, in order of start.
 	work []Links
 
@@ -124,6 +127,9 @@ func (l *Timeline) indexOperators(marks stepNames, byID *index) (found []steps.S
 	var all blocks
 	for ref, r := range l.Operators.All() {
 		all.add(ref, r)
+		if r.Kind() == trace.Annotation {
+			l.Annotations = arena.Append(l.Arena, l.Annotations, ref)
+		}
 		if step := marks[r.Name]; step != nil {
 			found = append(found, l.locate(*step, r))
 		}
