@@ -95,7 +95,7 @@ func (s *s3Service) list(ctx context.Context, q query) (page []object, next stri
 		MaxKeys: &q.limit, ContinuationToken: optional(q.token), StartAfter: optional(q.from),
 		// Otherwise a control character in one key makes the whole answer invalid XML.
 		EncodingType: types.EncodingTypeUrl,
-	})
+	}, takeContents(&page))
 	if err != nil {
 		return nil, "", err
 	}
