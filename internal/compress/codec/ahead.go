@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	aheadBlocks    = 8
-	aheadBlockSize = 512 << 10
+	aheadBlocks    = 6
+	aheadBlockSize = 768 << 10
 	// aheadMargin is the free room before and after the data of a block, for Lend.
 	aheadMargin = 16 << 10
 )
@@ -21,6 +21,8 @@ type AheadReader struct {
 	stop    chan struct{}
 	err     error // valid once full is closed
 	current aheadBlock
+	// sum has the data of the blocks in its queue, so it must catch up before a block is handed out.
+	sum *checksum
 }
 
 // An aheadBlock holds data that is yet to be consumed in memory[start:end].
@@ -30,11 +32,19 @@ type aheadBlock struct {
 }
 
 // ReadAhead starts to read src.
-func ReadAhead(src io.Reader) *AheadReader {
+//
+// direct may be nil. Otherwise it is a result of Decompress to which src passes its callers' buffers,
+// and whose output src leaves unchanged. Its checksum is then computed on whichever goroutine has time.
+func ReadAhead(src, direct io.Reader) *AheadReader {
 	a := &AheadReader{
 		full: make(chan aheadBlock, aheadBlocks),
 		free: make(chan []byte, aheadBlocks),
 		stop: make(chan struct{}),
+		sum:  new(checksum),
+	}
+	if d, ok := direct.(*decompressor); ok {
+		a.sum = &d.sum
+		a.sum.postpone()
 	}
 	for range aheadBlocks {
 		a.free <- nil // allocated on first use, since most inputs are small
@@ -49,6 +59,9 @@ func ReadAhead(src io.Reader) *AheadReader {
 // produce fills blocks until src fails or ends, or the reader is closed.
 func (a *AheadReader) produce(src io.Reader) (err error) {
 	for err == nil {
+		if len(a.free) == 0 {
+			a.sum.catchUp() // the consumer is behind, so this goroutine would only wait
+		}
 		var memory []byte
 		select {
 		case <-a.stop:
@@ -80,6 +93,7 @@ func (a *AheadReader) unread() (block aheadBlock, ok bool) {
 		return a.current, true
 	}
 	block, ok = <-a.full
+	a.sum.catchUp()
 	return block, ok
 }
 

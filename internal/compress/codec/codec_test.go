@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -270,19 +271,59 @@ func (panicking) Read([]byte) (int, error) { panic("a bug") }
 func TestReadAhead(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	data := bytes.Repeat(sample(), 4)
-	whole := ReadAhead(io.MultiReader(iotest.HalfReader(bytes.NewReader(data)), iotest.ErrReader(errBroken)))
+	whole := ReadAhead(io.MultiReader(iotest.HalfReader(bytes.NewReader(data)), iotest.ErrReader(errBroken)), nil)
 	defer func() { _ = whole.Close() }()
 	if got, err := io.ReadAll(whole); !errors.Is(err, errBroken) || !bytes.Equal(got, data) {
 		t.Errorf("got %d of %d bytes, %v", len(got), len(data), err)
 	}
-	abandoned := ReadAhead(bytes.NewReader(data))
+	abandoned := ReadAhead(bytes.NewReader(data), nil)
 	if _, err := abandoned.Read(make([]byte, 1)); errors.Join(err, abandoned.Close()) != nil {
 		t.Errorf("got %v", err)
 	}
-	faulty := ReadAhead(panicking{})
+	faulty := ReadAhead(panicking{}, nil)
 	defer func() { _ = faulty.Close() }()
 	if _, err := io.ReadAll(faulty); !errors.As(err, new(*panics.Error)) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// The consumer spoils each block as soon as it has it, which shows a checksum that is computed too late.
+func TestReadAheadVerifiesEveryMember(t *testing.T) {
+	large := bytes.Repeat(sample(), 1+2*aheadBlocks*aheadBlockSize/len(sample()))
+	members := slices.Concat([][]byte{large}, slices.Repeat([][]byte{[]byte("a small one")}, 50), [][]byte{large})
+	var file []byte
+	var ends []int
+	for _, member := range members {
+		file = append(file, compressed(t, member, Settings{Level: 1})...)
+		ends = append(ends, len(file))
+	}
+	unzip := func(file []byte) (got []byte, err error) {
+		content := Decompress(bytes.NewReader(file), Gzip)
+		defer content.Close()
+		got = make([]byte, 100) // as when the format is detected first
+		if _, err := io.ReadFull(content, got); err != nil {
+			return nil, err
+		}
+		ahead := ReadAhead(content, content)
+		defer func() { _ = ahead.Close() }()
+		for block := ahead.Lend(nil, 0); block != nil; block = ahead.Lend(nil, 0) {
+			got = append(got, block...)
+			clear(block)
+		}
+		_, err = ahead.Read(make([]byte, 1))
+		return got, err
+	}
+	if got, err := unzip(file); !errors.Is(err, io.EOF) || !bytes.Equal(got, slices.Concat(members...)) {
+		t.Errorf("the whole file: got %d bytes and %v", len(got), err)
+	}
+	for _, i := range []int{0, 30, len(members) - 1} {
+		const trailerSize = 8
+		damaged := bytes.Clone(file)
+		damaged[ends[i]-trailerSize]++
+		got, err := unzip(damaged)
+		if !errors.Is(err, strictgzip.ErrChecksum) || !bytes.Equal(got, slices.Concat(members[:i+1]...)) {
+			t.Errorf("a wrong checksum in member %d: got %d bytes and %v", i, len(got), err)
+		}
 	}
 }
 
@@ -290,7 +331,7 @@ func TestLendingAndReadingInTurns(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	data := make([]byte, 3*aheadBlocks*aheadBlockSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	ahead := ReadAhead(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errBroken)))
+	ahead := ReadAhead(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(errBroken)), nil)
 	defer func() { _ = ahead.Close() }()
 	const spare = 64
 	var window []byte // the latest bytes, which end at data[consumed]

@@ -47,7 +47,14 @@ func (e *DataError) Unwrap() error { return e.Err }
 //
 // Decompress reads gzip with our own decoder, which is faster than the library's. To verify a copy
 // of a file, use Open instead.
-func Decompress(src io.Reader, c Codec) io.ReadCloser { return decompress(src, c, new(fastMember)) }
+func Decompress(src io.Reader, c Codec) io.ReadCloser {
+	member := new(fastMember)
+	content := decompress(src, c, member)
+	if d, ok := content.(*decompressor); ok {
+		member.sum = &d.sum
+	}
+	return content
+}
 
 // Open detects the codec of src, and returns its content, whether or not it is compressed.
 //
@@ -91,6 +98,7 @@ type decompressor struct {
 	codec   Codec
 	src     Source
 	content io.ReadCloser
+	sum     checksum // used only by a fastMember
 	err     error
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/aftertrace/aftertrace/internal/compress/crc"
 	"github.com/aftertrace/aftertrace/internal/compress/inflate"
 )
 
@@ -81,24 +80,25 @@ func (m *libraryMember) start(in *bufio.Reader) error {
 
 // A fastMember is decoded by package inflate. The library reads only its header.
 type fastMember struct {
-	in        *bufio.Reader
-	header    gzip.Reader
-	body      *inflate.Reader
-	sum, size uint32
+	in     *bufio.Reader
+	header gzip.Reader
+	body   *inflate.Reader
+	sum    *checksum
+	size   uint32
 }
 
 func (m *fastMember) start(in *bufio.Reader) error {
 	if m.body == nil {
 		m.body = new(inflate.Reader)
 	}
-	m.in, m.sum, m.size = in, 0, 0
+	m.in, m.size = in, 0
 	m.body.Reset(in)
 	return m.header.Reset(in)
 }
 
 func (m *fastMember) Read(p []byte) (int, error) {
 	n, err := m.body.Read(p)
-	m.sum = crc.Update(m.sum, p[:n])
+	m.sum.add(p[:n])
 	m.size += uint32(n)
 	if !errors.Is(err, io.EOF) {
 		return n, err
@@ -108,7 +108,7 @@ func (m *fastMember) Read(p []byte) (int, error) {
 		return n, unexpectedEOF(err)
 	}
 	sum, size := binary.LittleEndian.Uint32(trailer[:]), binary.LittleEndian.Uint32(trailer[4:])
-	if sum != m.sum || size != m.size {
+	if sum != m.sum.take() || size != m.size {
 		return n, gzip.ErrChecksum
 	}
 	return n, io.EOF

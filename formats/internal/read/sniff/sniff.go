@@ -33,8 +33,10 @@ type Content struct {
 	Skipped int64
 
 	closers []io.Closer
-	source  *guard
-	size    int64 // of the source, or 0 if that is not known
+	// direct is the decompressor that writes straight into the buffers of Read, if there is one.
+	direct io.Reader
+	source *guard
+	size   int64 // of the source, or 0 if that is not known
 }
 
 // Progress returns how many bytes of the source have been read, and the source's size. Both are 0
@@ -86,7 +88,7 @@ func (c *Content) decompress(ctx context.Context, limit int64) {
 		}
 		content := codec.Decompress(c.Reader, compression)
 		c.closers = append(c.closers, content)
-		c.Compressed, c.File = true, nil
+		c.Compressed, c.File, c.direct = true, nil, content
 		c.peek(&guard{ctx: ctx, r: content, limit: limit})
 	}
 }
@@ -98,7 +100,7 @@ func (c *Content) decode() {
 	case bytes.HasPrefix(c.Head, []byte(utf8Mark)):
 		c.skip(len(utf8Mark))
 	case bytes.HasPrefix(c.Head, []byte("\xff\xfe")), bytes.HasPrefix(c.Head, []byte("\xfe\xff")):
-		c.File = nil
+		c.File, c.direct = nil, nil
 		c.peek(transform.NewReader(c.Reader, unicode.BOMOverride(transform.Nop)))
 	}
 }
@@ -125,7 +127,7 @@ func (c *Content) skip(n int) {
 // Overlap moves decompression to another goroutine.
 func (c *Content) Overlap() {
 	if c.Compressed {
-		ahead := codec.ReadAhead(c.Reader)
+		ahead := codec.ReadAhead(c.Reader, c.direct)
 		c.Reader, c.closers = ahead, append(c.closers, ahead)
 	}
 }

@@ -63,6 +63,19 @@ func TestNestedCompressionEnds(t *testing.T) {
 	}
 }
 
+// Text that is converted passes through another buffer, so its checksum cannot be postponed.
+func TestOverlapKeepsTheChecksumOfConvertedText(t *testing.T) {
+	const letters, repeats = "abcdefg", 100_000
+	wide := strings.Join(strings.Split(letters, ""), "\x00") + "\x00"
+	packed := pack(t, "\xff\xfe"+strings.Repeat(wide, repeats), codec.Gzip)
+	content := Open(t.Context(), strings.NewReader(packed), trace.Limits{})
+	defer content.Close()
+	content.Overlap()
+	if got, err := io.ReadAll(content); err != nil || string(got) != strings.Repeat(letters, repeats) {
+		t.Errorf("got %d bytes and %v", len(got), err)
+	}
+}
+
 func TestScannerBorrowsUnzippedBlocks(t *testing.T) {
 	text := "[" + strings.Repeat("1,", jsonscan.DefaultWindow) + "1]"
 	content := Open(t.Context(), strings.NewReader(pack(t, text, codec.Gzip)), trace.Limits{})
