@@ -53,6 +53,9 @@ type coder struct {
 	literals  [literalSymbols]code
 	distances [distanceSymbols]code
 	byToken   codeTable
+	// inTable has the distance codes that byToken holds. Blocks are alike, so many stay the same.
+	inTable [distanceSymbols]code
+	runs    []sizeRun
 }
 
 // A codeTable has the code of each token, with its extra bits. The values and the sizes are kept
@@ -71,7 +74,7 @@ func (t *codeTable) get(token token) code {
 }
 
 // setRange gives the tokens from first on the code c, followed by each value of the extra bits. It
-// is unrolled, because it sets 32,768 codes for each block.
+// is unrolled, because it sets up to 32,768 codes for each block.
 func (t *codeTable) setRange(first int, c code, extra int) {
 	values, sizes := t.values[first:][:1<<extra], t.sizes[first:][:1<<extra]
 	value, step, size := uint32(c.value()), uint32(1)<<c.size(), uint8(c.size())+uint8(extra)
@@ -148,7 +151,7 @@ func countSymbols(tokens []token) (literals, distances []uint32) {
 	counts := make([]uint32, literalSymbols+distanceSymbols)
 	step := 1
 	if len(tokens) > many {
-		step = 9
+		step = 21
 		for symbol := range counts {
 			counts[symbol] = 1
 		}
@@ -176,7 +179,10 @@ func (c *coder) fillTable() {
 	}
 	for d := 0; d < window; {
 		symbol, extra := distanceSymbol(d)
-		c.byToken.setRange(firstDistance+d, c.distances[symbol], extra)
+		if now := c.distances[symbol]; now != c.inTable[symbol] {
+			c.byToken.setRange(firstDistance+d, now, extra)
+			c.inTable[symbol] = now
+		}
 		d += 1 << extra
 	}
 }
@@ -184,9 +190,11 @@ func (c *coder) fillTable() {
 // writeHeader starts a block, and describes its two Huffman codes by their sizes. See section 3.2.7
 // of RFC 1951.
 func (c *coder) writeHeader(w *bitWriter) {
-	runs := sizeRuns(slices.Concat(c.literals[:], c.distances[:]))
+	var all [literalSymbols + distanceSymbols]code
+	copy(all[copy(all[:], c.literals[:]):], c.distances[:])
+	c.runs = appendSizeRuns(c.runs[:0], all[:])
 	var counts [len(sizeOrder)]uint32
-	for _, r := range runs {
+	for _, r := range c.runs {
 		counts[r.symbol]++
 	}
 	var codes [len(sizeOrder)]code
@@ -200,7 +208,7 @@ func (c *coder) writeHeader(w *bitWriter) {
 	for _, symbol := range sizeOrder {
 		w.write(newCode(int(codes[symbol].size()), 3))
 	}
-	for _, r := range runs {
+	for _, r := range c.runs {
 		w.write(codes[r.symbol])
 		w.write(r.extra)
 	}
@@ -215,9 +223,8 @@ type sizeRun struct {
 	extra  code
 }
 
-func sizeRuns(codes []code) []sizeRun {
+func appendSizeRuns(runs []sizeRun, codes []code) []sizeRun {
 	const repeatLast, manyZeros = 16, 18
-	runs := make([]sizeRun, 0, len(codes))
 	for i := 0; i < len(codes); {
 		size, n := codes[i].size(), 1
 		for i+n < len(codes) && codes[i+n].size() == size {

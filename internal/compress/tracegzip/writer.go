@@ -8,6 +8,7 @@ package tracegzip
 import (
 	"encoding/binary"
 	"io"
+	"sync"
 
 	"github.com/aftertrace/aftertrace/internal/compress/crc"
 	"github.com/aftertrace/aftertrace/internal/panics"
@@ -37,7 +38,7 @@ func CompressFile(dst io.Writer, threads int, file *io.SectionReader) (uint32, e
 
 func compress(dst io.Writer, threads int, fill func(*writer) error) (uint32, error) {
 	w := &writer{dst: dst, threads: max(threads, 1), filling: newBlock(nil)}
-	w.free = make(chan *encoder, w.threads)
+	w.queue = make(chan *block, w.threads+spareBlocks+1)
 	defer w.release()
 	if _, err := io.WriteString(dst, gzipHeader); err != nil {
 		return 0, err
@@ -63,12 +64,13 @@ func Memory(threads int, size int64) int64 {
 // caller reads or writes.
 const spareBlocks = 2
 
-// A writer cuts its input into blocks, encodes each on a goroutine, and writes the results in order.
+// A writer cuts its input into blocks, encodes them on several goroutines, and writes the results in order.
 type writer struct {
 	dst      io.Writer
 	threads  int
-	encoders int // how many it has taken, which is at most threads
-	free     chan *encoder
+	encoders int // how many have been started, which is at most threads
+	encoding sync.WaitGroup
+	queue    chan *block // for the encoders
 	filling  *block
 	started  []*block // oldest first
 	crc      uint32
@@ -138,13 +140,19 @@ func (w *writer) start(b *block) {
 	w.started = append(w.started, b)
 	if w.encoders < w.threads {
 		w.encoders++
-		w.free <- idleEncoders.Get().(*encoder)
+		w.encoding.Go(w.encodeQueued)
 	}
-	b.encoded.Go(func() {
-		e := <-w.free
+	b.encoded.Add(1)
+	w.queue <- b
+}
+
+func (w *writer) encodeQueued() {
+	e := idleEncoders.Get().(*encoder)
+	defer idleEncoders.Put(e)
+	for b := range w.queue {
 		b.err = panics.Call(func() error { return e.encode(b) })
-		w.free <- e
-	})
+		b.encoded.Done()
+	}
 }
 
 func (w *writer) writeOldest() error {
@@ -179,16 +187,14 @@ func (w *writer) finish() error {
 	return err
 }
 
-// release waits for the goroutines that an error left running, and frees the blocks and encoders.
+// release waits for the encoders to end, and frees the blocks.
 func (w *writer) release() {
+	close(w.queue)
+	w.encoding.Wait()
 	for _, b := range w.started {
-		b.encoded.Wait()
 		idleBlocks.Put(b)
 	}
 	if w.filling != nil {
 		idleBlocks.Put(w.filling)
-	}
-	for range w.encoders {
-		idleEncoders.Put(<-w.free)
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -25,6 +26,7 @@ type localWriter struct {
 	store     *local
 	root      *os.Root
 	file      *os.File // nil once ended
+	buffer    *bufio.Writer
 	temp, key string
 	mode      Mode
 	unsynced  int // bytes written since the last of syncs began
@@ -57,6 +59,7 @@ func (l *local) create(folder, key string, mode Mode) (*localWriter, error) {
 		w.syncs.SetLimit(2)
 		w.file, err = createLocked(root, w.temp, l.access.files)
 		if err == nil {
+			w.buffer = bufio.NewWriter(w.file)
 			return w, nil
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -121,9 +124,17 @@ func createLocked(root *os.Root, name string, allowed readers) (*os.File, error)
 	return f, nil
 }
 
+// largeBuffer is the size of the writes to a file that has outgrown it. They cost the kernel half
+// as much as the same bytes in pieces of 64 KiB.
+const largeBuffer = 1 << 20
+
 func (w *localWriter) Write(p []byte) (n int, err error) {
+	if w.unsynced+len(p) > largeBuffer && w.buffer.Size() < largeBuffer && w.err == nil {
+		w.err = w.buffer.Flush()
+		w.buffer = bufio.NewWriterSize(w.file, largeBuffer)
+	}
 	if w.err == nil {
-		n, w.err = w.file.Write(p)
+		n, w.err = w.buffer.Write(p)
 	}
 	// Syncing every few megabytes lets the disk work while the file is written, so that the commit
 	// has little to wait for. Merely starting the writeback is not enough, because the next sync of
@@ -139,6 +150,9 @@ func (w *localWriter) Write(p []byte) (n int, err error) {
 func (w *localWriter) Commit(ctx context.Context) error {
 	defer w.Abort()
 	err := cmp.Or(w.err, context.Cause(ctx))
+	if err == nil {
+		err = w.buffer.Flush()
+	}
 	if err == nil {
 		err = w.commit()
 	}

@@ -103,7 +103,7 @@ func New(gap, room int) *Table {
 	if !supported || gap > widestGap {
 		return nil
 	}
-	return &Table{gap: gap, room: room, entries: make([]byte, 1)}
+	return &Table{gap: gap, room: room, entries: make([]byte, 1, room+longest)}
 }
 
 // Match returns the events from text[pos] on that fit a stencil, one after the other. It stops at
