@@ -125,6 +125,12 @@ func (r reading) count(role string, cores int) (tally.Result, []Finding, error) 
 		if err != nil {
 			return err
 		}
+		// The summary can then use the memory of the table's indexes, which is quicker than taking
+		// more from the system.
+		const worthCollecting = 1 << 20 // events
+		if t.Len() > worthCollecting {
+			runtime.GC()
+		}
 		return t.Settle(summaryCost(t, result.Rows))
 	})
 	if err != nil {

@@ -93,6 +93,11 @@ func aclGrantsAll(name string) fs.FileMode {
 	return granted
 }
 
+// startWriteback does not wait for the disk. If the writing fails, the next sync says so.
+func startWriteback(f *os.File) {
+	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+}
+
 func dropACL(f *os.File) { _ = unix.Fremovexattr(int(f.Fd()), aclAttribute) }
 
 // localVersion returns an ETag that changes when a file is replaced or written to, even if its size

@@ -24,7 +24,9 @@ func renameIfFree(root *os.Root, from, to string) error { return linkAndUnlink(r
 
 // On this system, an access control list does not change what the bits of a mode mean.
 func aclGrantsAll(string) fs.FileMode { return 0o7 }
-func dropACL(*os.File)                {}
+func startWriteback(*os.File)         {}
+
+func dropACL(*os.File) {}
 
 // localVersion returns an ETag that changes when another file takes this one's name.
 func localVersion(stat *syscall.Stat_t) (string, time.Time) {

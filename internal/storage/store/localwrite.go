@@ -128,10 +128,19 @@ func createLocked(root *os.Root, name string, allowed readers) (*os.File, error)
 // as much as the same bytes in pieces of 64 KiB.
 const largeBuffer = 1 << 20
 
+// writingBack is a file whose bytes start on their way to the disk as soon as they are written. That
+// shortens its syncs, each of which can keep a core idle until Go's scheduler notices it.
+type writingBack struct{ file *os.File }
+
+func (w writingBack) Write(p []byte) (int, error) {
+	defer startWriteback(w.file)
+	return w.file.Write(p)
+}
+
 func (w *localWriter) Write(p []byte) (n int, err error) {
 	if w.unsynced+len(p) > largeBuffer && w.buffer.Size() < largeBuffer && w.err == nil {
 		w.err = w.buffer.Flush()
-		w.buffer = bufio.NewWriterSize(w.file, largeBuffer)
+		w.buffer = bufio.NewWriterSize(writingBack{w.file}, largeBuffer)
 	}
 	if w.err == nil {
 		n, w.err = w.buffer.Write(p)
