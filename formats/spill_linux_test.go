@@ -128,7 +128,12 @@ func TestATraceSpillsOnlyWhenItsShareCannotGrow(t *testing.T) {
 		opts.Share = share
 		p := readNamed(t, "a.json", text, opts)
 		if p.NeedsMemory() || p.HasSpilled() != wantSpilled {
-			t.Errorf("with %d bytes free, spilled is %v, and the findings are %v", free, p.HasSpilled(), p.Table.Findings)
+			t.Errorf(
+				"with %d bytes free, spilled is %v, and the findings are %v",
+				free,
+				p.HasSpilled(),
+				p.Table.Findings,
+			)
 		}
 		if wantSpilled && share.progress.Load() == 0 {
 			t.Error("the analysis of the spilled events reported no progress")
@@ -172,7 +177,10 @@ func TestATemporaryFolderInMemoryIsNotSpilledTo(t *testing.T) {
 }
 
 func TestTheStepsOfASpilledTraceCountAgainstTheLimit(t *testing.T) {
-	text := repeated(120_000, func(i int) string { return event("user_annotation", "ProfilerStep#1", 1, 1, 2*i, 1, "") })
+	text := repeated(
+		120_000,
+		func(i int) string { return event("user_annotation", "ProfilerStep#1", 1, 1, 2*i, 1, "") },
+	)
 	p := readNamed(t, "a.json", text, withLimit(t.TempDir()))
 	_, need := p.Exceeded()
 	if !p.NeedsMemory() {
