@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/aftertrace/aftertrace/formats"
+	"github.com/aftertrace/aftertrace/formats/summary"
 	"github.com/aftertrace/aftertrace/internal/testkit/synth"
 	"github.com/aftertrace/aftertrace/internal/testkit/testbed"
 )
@@ -230,5 +231,18 @@ func TestTableByShapeIsPyTorchsOwn(t *testing.T) {
 		ends(want),
 	) {
 		t.Errorf("got\n%s\nPyTorch printed\n%s", got, want)
+	}
+}
+
+func TestEventRowsDoNotDependOnWhichThreadIsMetFirst(t *testing.T) {
+	// The launch gives the second thread the lower number, as a scan on two cores may do by chance.
+	first, second := event("cpu_op", "first", 1, 1, 0, 1, ""), event("cpu_op", "second", 1, 2, 0, 1, "")
+	launch := event("cuda_runtime", "cudaGetDevice", 1, 2, 5, 1, "")
+	var names []string
+	for row := range readNamed(t, "", kineto(launch, first, second), formats.Options{}).EventRows("", summary.Rules{}) {
+		names = append(names, row.Name)
+	}
+	if got, want := strings.Join(names, " "), "first second cudaGetDevice"; got != want {
+		t.Errorf("the rows are %s, want %s", got, want)
 	}
 }

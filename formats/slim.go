@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"time"
 
@@ -85,7 +84,7 @@ func Slim(ctx context.Context, dst io.Writer, src *io.SectionReader, opts SlimOp
 			if err != nil {
 				return err
 			}
-			defer runtime.KeepAlive(l)
+			defer l.Discard()
 			if err := filter.ChooseSteps(l); err != nil {
 				return err
 			}
@@ -152,7 +151,7 @@ func (r reading) checkReadable() error {
 
 // slim calls write if the trace is readable.
 func (r reading) slim(opts SlimOptions, write func() error) error {
-	defer runtime.KeepAlive(r.trace)
+	defer r.trace.Discard()
 	if err := r.checkReadable(); err != nil {
 		return err
 	}

@@ -97,6 +97,7 @@ func TestATraceBeyondTheMemoryLimitSpills(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain": plain, "gzipped": gzipped(plain), "cut": plain[:len(plain)/10*9],
 		"a database":    database(t, nsysExport, manyKernels("120000")),
+		"sparse ids":    repeated(120_000, func(i int) string { return op("a", 2*i, 1, 1+i*70) }),
 		"scattered ids": repeated(120_000, func(i int) string { return op("a", 2*i, 1, 1+i*100_003) }),
 	} {
 		t.Run(name, func(t *testing.T) {

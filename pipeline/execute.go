@@ -94,6 +94,9 @@ func (x *execution) rerunWithAllMemory(ctx context.Context) error {
 	}
 	for _, s := range groupByShare(needy) {
 		s.memory, s.allMemory = x.memory.limit, true
+		for _, stage := range x.plan.todo { // Uploads hold their buffers until they are committed.
+			s.memory = max(s.memory-x.task.uploadMemory(stage), x.memory.limit/2)
+		}
 		x.runShare(ctx, s)
 	}
 	return nil

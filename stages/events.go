@@ -14,6 +14,8 @@ import (
 // eventsVersion must be raised whenever the content of events.parquet changes for some trace.
 const eventsVersion = 1
 
+const eventsName = "events"
+
 // Events returns the stage that stores events.parquet, which has a row for each event of the trace.
 // Given the options of Table, it shares that stage's parse and has its categories.
 func Events(opts TableOptions) pipeline.Stage {
@@ -35,7 +37,7 @@ func Events(opts TableOptions) pipeline.Stage {
 			return w.Close()
 		})
 	}
-	stage := WithProfile("events", opts.Read, run)
+	stage := WithProfile(eventsName, opts.Read, run)
 	stage.Version = eventsVersion
 	forProfile := stage.Memory
 	stage.Memory = func(files []pipeline.File) int64 { return forProfile(files) + parquetfile.Memory }

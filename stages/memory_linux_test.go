@@ -99,3 +99,25 @@ func TestAFullScratchDiskLosesNothing(t *testing.T) {
 		t.Errorf("with room in the scratch folder, the trace is %s", result.Manifest.Status)
 	}
 }
+
+func TestAStageKeepsItsOwnLimitIfTheRunnerHasNone(t *testing.T) {
+	table := Table(TableOptions{Read: formats.Options{Limits: formats.Limits{Memory: 1 << 20}}})
+	m, _ := run(t, "a.json", largeTrace(), 0, table)
+	if m.Stages["table"].Settings["exceeded"] != "Memory" {
+		t.Errorf("the findings are %v", m.Findings)
+	}
+}
+
+func TestATraceThatFitsInAllMemoryNeedsNoScratchFolder(t *testing.T) {
+	greedy := Upload()
+	greedy.Memory = func([]pipeline.File) int64 { return 59 << 20 }
+	runs := 0
+	r, in := newRunner(t, pipeline.Config{
+		Memory: 64 << 20, Upload: greedy, Stages: []pipeline.Stage{withSmallShare("/missing", &runs)},
+	})
+	result, err := r.Run(t.Context(), pipeline.Event{Source: testbed.WriteFile(t, in, "a.json", largeTrace())})
+	testbed.Must(t, err)
+	if runs != 2 || result.Manifest.Status != pipeline.Done {
+		t.Errorf("the table ran %d times, and the trace is %s", runs, result.Manifest.Status)
+	}
+}

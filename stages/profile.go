@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/aftertrace/aftertrace/formats"
+	"github.com/aftertrace/aftertrace/internal/events/parquetfile"
 	"github.com/aftertrace/aftertrace/internal/finding"
 	"github.com/aftertrace/aftertrace/pipeline"
 )
@@ -25,7 +26,7 @@ func WithProfile(
 		Memory: profileSize,
 		Scratch: func(files []pipeline.File) int64 {
 			if size := profileSize(files); opts.Limits.Memory > 0 && size > opts.Limits.Memory {
-				return unpackedSize(files) + size
+				return unpackedSize(files) + 2*size // A scratch file never uses its room again.
 			}
 			return unpackedSize(files)
 		},
@@ -41,25 +42,28 @@ func WithProfile(
 	}, opts.Limits)
 }
 
-// profileSize returns about how many bytes the events of a trace take, in memory or in the scratch
-// folder. One without Python frames needs up to a quarter of its size.
+// profileSize returns about how many bytes the events of a trace take in memory. One
+// without Python frames needs up to a quarter of its size.
 func profileSize(files []pipeline.File) int64 { return 8<<20 + contentSize(files)/4 }
 
 func readProfile(
 	ctx context.Context, job *pipeline.Job, opts formats.Options,
 ) (profile *formats.Profile, err error) {
-	limits, allMemory := withinShare(job, opts.Limits)
-	opts.Limits, opts.Share = limits, job
+	opts.Limits, opts.Share = withinShare(job, opts.Limits)
+	if memory := opts.Limits.Memory; opts.Share != nil && job.Has(eventsName) {
+		// The share covers that stage's buffers too.
+		opts.Limits.Memory = max(memory-parquetfile.Memory, memory/4, 1)
+	}
 	if files := job.Files(); isFolder(files) {
 		profile, err = formats.ReadFolder(ctx, byName(files), opts)
 	} else {
 		profile, err = formats.Read(ctx, job.Key(), files[0].SectionReader, opts)
 	}
+	if mayFitInAllMemory(job, err == nil && profile.NeedsMemory(), err) {
+		return nil, pipeline.ErrNeedsMemory
+	}
 	if err != nil {
 		return nil, err
-	}
-	if profile.NeedsMemory() && !allMemory {
-		return nil, pipeline.ErrNeedsMemory
 	}
 	if unfinished := formats.CheckJournals(job.Source()); unfinished != nil {
 		profile.Table.Findings = append(profile.Table.Findings, *unfinished)

@@ -43,8 +43,7 @@ func slimming(opts formats.SlimOptions, cores int) pipeline.Stage {
 func storeSlim(
 	ctx context.Context, job *pipeline.Job, opts formats.SlimOptions, gzip codec.Settings,
 ) error {
-	limits, allMemory := withinShare(job, opts.Limits)
-	opts.Limits, opts.Share = limits, job
+	opts.Limits, opts.Share = withinShare(job, opts.Limits)
 	err := job.Write(layout.Slim, func(dst io.Writer) error {
 		_, err := codec.Compress(dst, gzip, func(w io.Writer) error {
 			return writeSlim(ctx, job, w, opts)
@@ -52,13 +51,13 @@ func storeSlim(
 		return err
 	})
 	unreadable, ok := errors.AsType[*formats.UnreadableError](err)
+	if mayFitInAllMemory(job, ok && unreadable.NeedsMemory(), err) {
+		return pipeline.ErrNeedsMemory
+	}
 	if !ok {
 		return err
 	}
-	if unreadable.NeedsMemory() && !allMemory {
-		return pipeline.ErrNeedsMemory
-	}
-	job.Report(unreadable.Finding, !needsNoNumbers(ctx, job, limits))
+	job.Report(unreadable.Finding, !needsNoNumbers(ctx, job, opts.Limits))
 	return nil
 }
 

@@ -8,6 +8,7 @@ package stages
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +19,7 @@ import (
 	"github.com/aftertrace/aftertrace/formats"
 	"github.com/aftertrace/aftertrace/internal/compress/codec"
 	"github.com/aftertrace/aftertrace/internal/finding"
+	"github.com/aftertrace/aftertrace/internal/setting"
 	"github.com/aftertrace/aftertrace/pipeline"
 )
 
@@ -107,14 +109,23 @@ func unpackedSize(files []pipeline.File) int64 {
 	return contentSize(files)
 }
 
-// withinShare returns the limits with their Memory set to the job's share, and whether that share
-// is all of the runner's memory.
-func withinShare(job *pipeline.Job, limits formats.Limits) (formats.Limits, bool) {
-	share, allMemory := job.Memory()
-	if share > 0 {
-		limits.Memory = share
+// withinShare returns the limits with their Memory set to the job's share, and that share. If the
+// runner has no limit, the limits stay as they are, and the share is nil.
+func withinShare(job *pipeline.Job, limits formats.Limits) (formats.Limits, formats.MemoryShare) {
+	bytes, _ := job.Memory()
+	if bytes == 0 {
+		return limits, nil
 	}
-	return limits, allMemory
+	limits.Memory = bytes
+	return limits, job
+}
+
+// mayFitInAllMemory reports whether a trace that lacked memory, or whose read ended with err, should
+// be read again with no other job running. It might then need no scratch folder either.
+func mayFitInAllMemory(job *pipeline.Job, lackedMemory bool, err error) bool {
+	marked, isMarked := errors.AsType[*setting.Error](err)
+	_, hasAll := job.Memory()
+	return !hasAll && (lackedMemory || isMarked && marked.Name == setting.Scratch)
 }
 
 // limited records a stage's limits in its settings. It also makes the stage run again if a trace

@@ -1,8 +1,6 @@
 package trace
 
 import (
-	"hash/maphash"
-
 	"github.com/aftertrace/aftertrace/formats/internal/arena"
 )
 
@@ -31,7 +29,7 @@ type IDMap[V any] struct {
 	last    *[pageSize]V
 	unused  [][pageSize]V // pages are made several at a time
 	// Scattered ids would take a page each. Once the pages are mostly empty, new ids go here.
-	scattered *hashTable[V]
+	scattered *sparseMap[V]
 	slots     int
 }
 
@@ -44,7 +42,7 @@ func (m *IDMap[V]) Find(rank uint32, id int64) (value V) {
 		return m.last[id&(pageSize-1)]
 	}
 	if m.scattered != nil {
-		return m.scattered.find(idKey{rank, id}).value
+		return m.scattered.find(rank, id)
 	}
 	return value
 }
@@ -83,57 +81,7 @@ func (m *IDMap[V]) add(rank uint32, id int64) *V {
 		return &m.last[id&(pageSize-1)]
 	}
 	if m.scattered == nil {
-		m.scattered = &hashTable[V]{arena: m.Arena, seed: maphash.MakeSeed()}
+		m.scattered = newSparseMap[V](m.Arena)
 	}
-	return m.scattered.slot(idKey{rank, id})
-}
-
-// A hashTable stands in for a map, which could not spill. It probes linearly, and is at most half
-// full.
-type hashTable[V any] struct {
-	arena   *arena.Arena
-	seed    maphash.Seed
-	entries []hashEntry[V] // a power of two
-	count   int
-}
-
-type hashEntry[V any] struct {
-	key    idKey
-	isUsed bool
-	value  V
-}
-
-// find returns the entry of a key, or the unused one where it belongs.
-func (h *hashTable[V]) find(key idKey) *hashEntry[V] {
-	for i := maphash.Comparable(h.seed, key); ; i++ {
-		entry := &h.entries[i&uint64(len(h.entries)-1)]
-		arena.Touch(h.arena, entry)
-		if !entry.isUsed || entry.key == key {
-			return entry
-		}
-	}
-}
-
-func (h *hashTable[V]) slot(key idKey) *V {
-	if 2*h.count >= len(h.entries) {
-		h.grow()
-	}
-	entry := h.find(key)
-	if !entry.isUsed {
-		entry.key, entry.isUsed = key, true
-		h.count++
-	}
-	return &entry.value
-}
-
-func (h *hashTable[V]) grow() {
-	old := h.entries
-	h.entries = arena.Make[hashEntry[V]](h.arena, max(2*len(old), pageSize))
-	for piece := range arena.Pieces(h.arena, old) {
-		for _, entry := range piece {
-			if entry.isUsed {
-				*h.find(entry.key) = entry
-			}
-		}
-	}
+	return m.scattered.slot(rank, id)
 }

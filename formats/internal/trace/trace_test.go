@@ -42,7 +42,7 @@ func TestSortEqualsAStableSort(t *testing.T) {
 func TestIDMapEqualsAMap(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	const n = 20_000
-	for _, spread := range []int64{10, n, 100 * n, 1 << 62} {
+	for _, spread := range []int64{10, n, 100 * n, 1000 * n, 1 << 62} {
 		var m IDMap[int]
 		plain := map[idKey]int{}
 		draw := func() idKey { return idKey{rng.Uint32N(2), rng.Int64N(spread) - spread/2} }

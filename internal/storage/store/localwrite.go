@@ -160,9 +160,6 @@ func (w *localWriter) Commit(ctx context.Context) error {
 	defer w.Abort()
 	err := cmp.Or(w.err, context.Cause(ctx))
 	if err == nil {
-		err = w.buffer.Flush()
-	}
-	if err == nil {
 		err = w.commit()
 	}
 	if errors.Is(err, syscall.EXDEV) {
@@ -172,6 +169,9 @@ func (w *localWriter) Commit(ctx context.Context) error {
 }
 
 func (w *localWriter) commit() error {
+	if err := w.buffer.Flush(); err != nil {
+		return err
+	}
 	dir := path.Dir(w.key)
 	w.syncs.Go(w.file.Sync)
 	// A failed write is reported to only one sync, so all must have succeeded.
@@ -204,6 +204,9 @@ func (w *localWriter) place() error {
 // commitAcrossMounts commits a key whose folder is on another file system than the top of the
 // store, by copying the file there first.
 func (w *localWriter) commitAcrossMounts() error {
+	if err := w.buffer.Flush(); err != nil {
+		return err
+	}
 	near, err := w.store.create(path.Join(path.Dir(w.key), TempFolder), w.key, w.mode)
 	if err != nil {
 		return err

@@ -164,8 +164,9 @@ func (b *builder) deviceAnnotationRows() bool {
 	_, steps := l.StepCalendars()
 	// The host runs ahead, so an annotation belongs to the step of the work that it starts with.
 	isAnnotation := func(r *trace.Record) bool { return r.Kind() == trace.DeviceAnnotation }
-	for _, refs := range l.Device.ByTrack(len(l.Tracks), isAnnotation) {
-		for _, ref := range refs {
+	byTrack := l.Device.ByTrack(len(l.Tracks), isAnnotation)
+	for _, track := range inFileOrder(byTrack) {
+		for _, ref := range byTrack[track] {
 			r := l.Device.At(ref)
 			step, hasWork := stepOfWorkInside(l, r)
 			if !hasWork {

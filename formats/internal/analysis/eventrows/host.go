@@ -1,7 +1,9 @@
 package eventrows
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/aftertrace/aftertrace/formats/internal/analysis/timeline"
 	"github.com/aftertrace/aftertrace/formats/internal/arena"
@@ -39,11 +41,29 @@ func newHostOrder(l *timeline.Timeline) *hostOrder {
 	}
 	every := func(*trace.Record) bool { return true }
 	launches := l.Launches.ByTrack(len(l.Tracks), every)
-	for track, operators := range l.Operators.ByTrack(len(l.Tracks), every) {
-		h.addThread(operators, launches[track])
+	operators := l.Operators.ByTrack(len(l.Tracks), every)
+	for _, track := range inFileOrder(operators, launches) {
+		h.addThread(operators[track], launches[track])
 	}
 	h.owners = l.OperatorsOf(h.launches)
 	return h
+}
+
+// inFileOrder returns the tracks that have records, by where their earliest record stands in the
+// file. The tracks of the first list come first. A track's own number will not do, since it depends
+// on which goroutine met the track first.
+func inFileOrder(lists ...[][]trace.Ref) (tracks []int) {
+	isListed := map[int]bool{}
+	for _, byTrack := range lists {
+		before := len(tracks)
+		for track, refs := range byTrack {
+			if len(refs) > 0 && !isListed[track] {
+				tracks, isListed[track] = append(tracks, track), true
+			}
+		}
+		slices.SortFunc(tracks[before:], func(a, b int) int { return cmp.Compare(byTrack[a][0], byTrack[b][0]) })
+	}
+	return tracks
 }
 
 // addThread merges the sorted operators and launches of one thread.
