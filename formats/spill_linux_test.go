@@ -67,6 +67,9 @@ func TestSpillingChangesNothingInSimulatedTraces(t *testing.T) {
 }
 
 func TestSpillingChangesNothingInRealTraces(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the simulated traces take the same paths")
+	}
 	for _, folder := range []string{"traces", "accelerators"} {
 		paths, err := filepath.Glob(filepath.Join(realtraces.Path(t, folder), "*"))
 		testbed.Must(t, err)
@@ -101,6 +104,9 @@ func TestATraceBeyondTheMemoryLimitSpills(t *testing.T) {
 		"scattered ids": repeated(120_000, func(i int) string { return op("a", 2*i, 1, 1+i*100_003) }),
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && name != "plain" {
+				t.Skip("only the plain trace is read by several goroutines")
+			}
 			scratch := t.TempDir()
 			p := readNamed(t, "a.json", text, withLimit(scratch))
 			if !p.HasSpilled() {

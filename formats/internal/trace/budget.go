@@ -8,30 +8,6 @@ import (
 	"github.com/aftertrace/aftertrace/formats/internal/arena"
 )
 
-// These are the bytes that holding something costs, including its share of the table, the summary
-// and the report.
-const (
-	// EventCost is a Record, its place in the sorted order of its track, and its entries in the
-	// maps of ids.
-	EventCost = 56
-	// AnnotationCost is an annotation's or a module's part of the calendars, on top of EventCost.
-	AnnotationCost = 144
-	// LevelCost is what the table takes for each level of nesting beyond the first FreeLevels.
-	LevelCost = 112
-	// FreeLevels is how many levels the cost of the events covers.
-	FreeLevels = 1024
-
-	// A name has a row in several lists of the table, the summary and the page. They share its
-	// text, except where they shorten it.
-	nameCost   = 1300
-	nameCopies = 2
-	// Outputs are streamed, so only one name at a time is held in its escaped forms.
-	longestNameCopies = 24
-	// Tracks and inputs cost less, since few of them appear in those outputs.
-	entryCost   = 700
-	inputCopies = 4
-)
-
 // The records of a trace that spills, and their indexes, lie in a scratch file. What stays in
 // memory is a window of mapped pages, and a byte for each record to find it by.
 const (

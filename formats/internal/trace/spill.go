@@ -2,10 +2,8 @@ package trace
 
 import (
 	"runtime/debug"
-	"strings"
 
 	"github.com/aftertrace/aftertrace/formats/internal/arena"
-	"github.com/aftertrace/aftertrace/internal/producer/steps"
 )
 
 // Spill moves the list's records to the scratch file, if its arena spills. The last chunk stays,
@@ -39,35 +37,6 @@ func (e *Events) Spill() {
 	for _, list := range e.lists() {
 		list.Spill()
 	}
-}
-
-// A Cost is the bytes that a part of the analysis takes.
-type Cost struct {
-	// Indexes can spill, and in memory they are part of EventCost.
-	Indexes int64
-	// Spillable and Others come on top of that, and only the first can spill.
-	Spillable, Others int64
-}
-
-// TableCost returns what building and checking the table takes.
-func (t *Trace) TableCost() Cost {
-	const perRecord, perLaunch, perAllocation = 16, 32, 24
-	return Cost{Indexes: int64(perRecord*t.Len() + perLaunch*t.Launches.Len() + perAllocation*t.Memory.Len())}
-}
-
-// SummaryCost returns what the summary keeps for one event of the host, beyond EventCost.
-func SummaryCost(name string, isAnnotation bool) (c Cost) {
-	const stepCost, graphLaunchCost = 1024, 192
-	if isAnnotation {
-		c.Spillable = AnnotationCost
-	}
-	// The table has one row for all of PyTorch's steps, with a star in place of their numbers.
-	if _, isStep := steps.Parse(strings.Replace(name, "*", "#0", 1)); isStep {
-		c.Others = stepCost
-	} else if callKindOf(name) == GraphLaunch {
-		c.Others = graphLaunchCost
-	}
-	return c
 }
 
 // Settle counts the memory that the next part of the analysis will take. If the trace spills, it
