@@ -54,6 +54,14 @@ func (b *block) room() []byte {
 	return b.in[b.end:inputSize]
 }
 
+// moveTo makes another input the block's. It copies what lies before and after the unread part.
+func (b *block) moveTo(in *input) {
+	afterUnread := b.start + int(b.unread.Size())
+	copy(in[:b.start], b.in[:b.start])
+	copy(in[afterUnread:b.end], b.in[afterUnread:b.end])
+	b.in = in
+}
+
 // pieceSize is how much load reads at a time. Such a piece is still in the cache for its checksum.
 // Its read is also too short for Go's scheduler to notice and to wake another thread.
 const pieceSize = 128 << 10

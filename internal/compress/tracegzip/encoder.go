@@ -12,19 +12,27 @@ type encoder struct {
 	matcher matcher
 	coder   coder
 	general *flate.Writer
+	// fromFile holds the block while it is encoded, if it is read from a file. Unlike the block's own
+	// input it is still in this core's cache, which makes the read a fifth faster.
+	fromFile *input
 }
 
-// encoderMemory is the memory that an encoder uses. Most of it is the general encoder's tables and
-// the array of tokens, of which a trace fills only a tenth.
-const encoderMemory = 4 << 20
+// encoderMemory is the memory that an encoder uses. Most of it is fromFile, the general encoder's
+// tables and the array of tokens, of which a trace fills only a tenth.
+const encoderMemory = 5 << 20
 
 var idleEncoders = sync.Pool{New: func() any {
 	const level = 6
 	general, _ := flate.NewWriter(nil, level) // fails only for a level out of range
-	return &encoder{general: general}
+	return &encoder{general: general, fromFile: new(input)}
 }}
 
 func (e *encoder) encode(b *block) error {
+	if b.unread != nil {
+		own := b.in
+		b.moveTo(e.fromFile)
+		defer func() { b.in = own }()
+	}
 	if err := b.load(); err != nil {
 		return err
 	}

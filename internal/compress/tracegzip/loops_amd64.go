@@ -7,8 +7,15 @@ import "golang.org/x/sys/cpu"
 // useAssembly changes only the speed: the bytes are the same without it.
 var useAssembly = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
+// useAVX512 chooses between two kinds of assembly. The older processors that slow down for AVX-512
+// have no VBMI2, and so keep to AVX2.
+var useAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512VBMI2 && cpu.X86.HasAVX512BITALG
+
 func findNumbers(in *input, p, end int, starts []uint32) int {
-	if useAssembly {
+	switch {
+	case useAssembly && useAVX512:
+		return findNumbersAVX512(in, p, end, starts)
+	case useAssembly:
 		return findNumbersAVX2(in, p, end, starts)
 	}
 	return findNumbersGo(in, p, end, starts)
@@ -49,6 +56,9 @@ func writeGroups(w *bitWriter, tokens []token, codes *codeTable) int {
 func findNumbersAVX2(in *input, p, end int, starts []uint32) int
 
 //go:noescape
+func findNumbersAVX512(in *input, p, end int, starts []uint32) int
+
+//go:noescape
 func guessDistancesAVX2(m *matcher, last int)
 
 //go:noescape
@@ -74,4 +84,14 @@ var setBits = func() (indexes [256 + 1][8]byte) {
 		}
 	}
 	return indexes
+}()
+
+// wordOffsets lists the offsets of the aligned words in a group.
+//
+//nolint:unused // The assembly uses it.
+var wordOffsets = func() (offsets [numberGroup / 8]byte) {
+	for i := range offsets {
+		offsets[i] = byte(8 * i)
+	}
+	return offsets
 }()

@@ -81,7 +81,7 @@ classify:
 	BROADCAST($0x0f0f0f0f, X10, Y10)
 	VBROADCASTI128 lowestBit<>+0(SB), Y11
 	VBROADCASTI128 lowestBit<>+16(SB), Y12
-	VMOVDQU        eights<>(SB), Y13
+	VMOVDQU        ·wordOffsets(SB), Y13
 	VPXOR          Y14, Y14, Y14
 	LEAQ           ·setBits(SB), R9
 	MOVQ           starts_base+24(FP), DI
@@ -140,9 +140,3 @@ DATA lowestBit<>+8(SB)/8, $0x0001000200010003
 DATA lowestBit<>+16(SB)/8, $0x0405040604050408
 DATA lowestBit<>+24(SB)/8, $0x0405040604050407
 GLOBL lowestBit<>(SB), RODATA|NOPTR, $32
-
-DATA eights<>+0(SB)/8, $0x3830282018100800
-DATA eights<>+8(SB)/8, $0x7870686058504840
-DATA eights<>+16(SB)/8, $0xb8b0a8a098908880
-DATA eights<>+24(SB)/8, $0xf8f0e8e0d8d0c8c0
-GLOBL eights<>(SB), RODATA|NOPTR, $32
