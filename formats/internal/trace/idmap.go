@@ -9,10 +9,8 @@ const (
 	pageSize = 1 << pageBits
 )
 
-type idKey struct {
-	rank uint32
-	id   int64
-}
+// An idKey has no padding, so a map hashes and compares it in one piece.
+type idKey struct{ rank, id int64 }
 
 // An IDMap maps the ids of each rank to values. Profilers count ids up, so it
 // keeps runs of them in pages and remembers the last page: most look-ups then
@@ -35,7 +33,7 @@ type IDMap[V any] struct {
 
 // Find returns the value of id, or the zero value.
 func (m *IDMap[V]) Find(rank uint32, id int64) (value V) {
-	if key := (idKey{rank, id >> pageBits}); key != m.lastKey {
+	if key := (idKey{int64(rank), id >> pageBits}); key != m.lastKey {
 		m.turnTo(key)
 	}
 	if m.last != nil {
@@ -50,7 +48,7 @@ func (m *IDMap[V]) Find(rank uint32, id int64) (value V) {
 // Slot returns the place of id's value, making it if need be. It is valid until the next call.
 func (m *IDMap[V]) Slot(rank uint32, id int64) *V {
 	m.slots++
-	if key := (idKey{rank, id >> pageBits}); key != m.lastKey {
+	if key := (idKey{int64(rank), id >> pageBits}); key != m.lastKey {
 		m.turnTo(key)
 	}
 	if m.last == nil {

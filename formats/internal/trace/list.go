@@ -59,10 +59,11 @@ func (l *List) Grow() *Record {
 		l.addChunk()
 		last++
 	}
-	n := len(l.chunks[last])
-	l.chunks[last] = l.chunks[last][:n+1]
+	chunk := &l.chunks[last]
+	n := len(*chunk)
+	*chunk = (*chunk)[:n+1]
 	l.count++
-	return &l.chunks[last][n]
+	return &(*chunk)[n]
 }
 
 func (l *List) addChunk() {

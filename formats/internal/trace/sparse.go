@@ -28,7 +28,7 @@ func newSparseMap[V any](a *arena.Arena) *sparseMap[V] {
 }
 
 func (m *sparseMap[V]) tableOf(rank uint32, id int64) *hashTable[V] {
-	if table := m.stretches[idKey{rank, id >> stretchBits}]; table != nil {
+	if table := m.stretches[idKey{int64(rank), id >> stretchBits}]; table != nil {
 		return table
 	}
 	return m.rest
@@ -68,7 +68,7 @@ func (m *sparseMap[V]) addTable(rank uint32, id int64) *hashTable[V] {
 	}
 	m.resize(table, size)
 	if len(m.stretches) < freeStretches+m.slots/leastPerStretch {
-		m.stretches[idKey{rank, id >> stretchBits}], m.latest = table, table
+		m.stretches[idKey{int64(rank), id >> stretchBits}], m.latest = table, table
 	} else {
 		m.rest = table
 	}
@@ -89,7 +89,7 @@ type hashEntry[V any] struct {
 
 // probe returns the entry of an id, or the unused one where it belongs.
 func (m *sparseMap[V]) probe(table *hashTable[V], rank uint32, id int64) *hashEntry[V] {
-	for i := maphash.Comparable(m.seed, idKey{rank, id}); ; i++ {
+	for i := maphash.Comparable(m.seed, idKey{int64(rank), id}); ; i++ {
 		entry := &table.entries[i&uint64(len(table.entries)-1)]
 		arena.Touch(m.arena, entry)
 		if entry.rankPlusOne == 0 || entry.id == id && entry.rankPlusOne == rank+1 {

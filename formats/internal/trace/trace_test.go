@@ -44,8 +44,12 @@ func TestIDMapEqualsAMap(t *testing.T) {
 	const n = 20_000
 	for _, spread := range []int64{10, n, 100 * n, 1000 * n, 1 << 62} {
 		var m IDMap[int]
-		plain := map[idKey]int{}
-		draw := func() idKey { return idKey{rng.Uint32N(2), rng.Int64N(spread) - spread/2} }
+		type rankedID struct {
+			rank uint32
+			id   int64
+		}
+		plain := map[rankedID]int{}
+		draw := func() rankedID { return rankedID{rng.Uint32N(2), rng.Int64N(spread) - spread/2} }
 		for i := range n {
 			if key := draw(); m.Find(key.rank, key.id) != plain[key] {
 				t.Fatalf("spread %d: %v is wrong", spread, key)

@@ -19,8 +19,9 @@ func (b *blocks) add(ref trace.Ref, r *trace.Record) {
 		*b = append(*b, block{first: ref, Window: EmptyWindow()})
 		last++
 	}
-	(*b)[last].end = ref + 1
-	(*b)[last].Include(r)
+	latest := &(*b)[last]
+	latest.end = ref + 1
+	latest.Include(r)
 }
 
 func (b blocks) window() Window {

@@ -10,7 +10,9 @@ import (
 )
 
 // A read before the text or past its padding ends the test with a fault.
-func TestAssemblyStaysWithinThePadding(t *testing.T) {
+func TestAssemblyStaysWithinThePadding(t *testing.T) { stencil.WithEachVectorSize(t, checkBounds) }
+
+func checkBounds(t *testing.T) {
 	const object = `{"a": "a name", "ts": 12.5, "dur": 3}`
 	page := fence.Memory(t, 1)
 	for _, gap := range []int{2, 31} {

@@ -7,7 +7,7 @@ package stencil
 // it. The buckets are only fetched into the cache.
 //
 // Its reads stay in bounds because a vector starts at most widestGap bytes past the end of the text,
-// and so ends within the padding.
+// and so ends within the padding. A vector of 64 bytes starts within the text, or is masked.
 //
 //go:noescape
 func hashEvents(keys *[runLength]key, text []byte, pos, stop, gap int, buckets *buckets) int
@@ -15,8 +15,8 @@ func hashEvents(keys *[runLength]key, text []byte, pos, stop, gap int, buckets *
 // fitEvents stores a hit for each of the events that text starts with, until one fits no stencil. It
 // returns their number. The lengths of the keys must add up to less than that of the text.
 //
-// Its reads stay in bounds because no stencil is shorter than a vector, and because the 16 bytes
-// before a place lie within the event, as Places ensures.
+// Its reads stay in bounds because no stencil is shorter than a vector that has no mask, and because
+// the 16 bytes before a place lie within the event, as Places ensures.
 //
 //go:noescape
 func fitEvents(hits *[runLength]Hit, text []byte, keys []key, buckets *buckets, entries []byte) int

@@ -1,5 +1,8 @@
 //go:build !purego
 
+// These loops need AVX2. Where vectorSize is 64, each reads an event with AVX-512 in a second inner
+// loop, which lies after its RET.
+
 #include "go_asm.h"
 #include "textflag.h"
 
@@ -20,11 +23,14 @@ GLOBL decimals<>(SB), RODATA|NOPTR, $32
 	VMOVD        AX, x     \
 	VPBROADCASTD x, y
 
-// HASH adds Y1 to the hash in Y0: each 32-bit lane is multiplied by 33 first.
-#define HASH \
-	VPSLLD $5, Y0, Y2 \
-	VPADDD Y1, Y0, Y0 \
-	VPADDD Y2, Y0, Y0
+// WIDEN copies the low half of z to its high half.
+#define WIDEN(y, z) VINSERTI64X4 $1, y, z, z
+
+// HASH adds text to a hash: each 32-bit lane is multiplied by 33 first.
+#define HASH(text, hash, spare) \
+	VPSLLD $5, hash, spare  \
+	VPADDD text, hash, hash \
+	VPADDD spare, hash, hash
 
 // COMPARE sets bits in Y0 if the 32 bytes at offset of the event in SI do not fit the stencil of the entry in BX.
 // A byte must exceed the stencil's low seven bits by 0, or if the high bit is set, by no more than leads to a '9'.
@@ -38,6 +44,15 @@ GLOBL decimals<>(SB), RODATA|NOPTR, $32
 	VPAND    Y1, Y3, Y3                         \
 	VPSUBUSB Y3, Y2, Y2                         \
 	VPOR     Y2, Y0, Y0
+
+// COMPARE_WIDE is COMPARE for the event's bytes in Z2 and the stencil's in Z1.
+#define COMPARE_WIDE \
+	VPMOVB2M Z1, K1          \
+	VPANDQ   Z1, Z12, Z3     \
+	VPSUBB   Z3, Z2, Z2      \
+	VPSUBB.Z Z3, Z13, K1, Z3 \
+	VPSUBUSB Z3, Z2, Z2      \
+	VPORQ    Z2, Z0, Z0
 
 // func hashEvents(keys *[runLength]key, text []byte, pos, stop, gap int, buckets *buckets) int
 //
@@ -59,6 +74,12 @@ TEXT ·hashEvents(SB), NOSPLIT, $0-72
 	SPREAD(0x7b7b7b7b, X9, Y9)   // '{'
 	SPREAD(0x46464646, X10, Y10) // moves the digits to the top of the signed bytes
 	SPREAD(0x75757575, X11, Y11) // and this is just below them
+	CMPQ ·vectorSize(SB), $64
+	JNE  event
+	WIDEN(Y8, Z8)
+	WIDEN(Y9, Z9)
+	WIDEN(Y10, Z10)
+	WIDEN(Y11, Z11)
 
 event:
 	CMPQ    SI, R9
@@ -68,6 +89,8 @@ event:
 	CMOVQHI R8, DX
 	MOVQ    SI, DI
 	VPXOR   Y0, Y0, Y0
+	CMPQ    ·vectorSize(SB), $64
+	JEQ     scanWide
 
 	// Hash the text without its digits, up to a closing brace that has an opening one at the right distance.
 scan:
@@ -84,7 +107,7 @@ scan:
 	VPANDN    Y1, Y2, Y1
 	TESTL     AX, AX
 	JNZ       ended
-	HASH
+	HASH(Y1, Y0, Y2)
 	ADDQ      $32, DI
 	CMPQ      DI, DX
 	JB        scan
@@ -95,7 +118,9 @@ ended:
 	MOVQ   R12, BX
 	SUBQ   AX, BX
 	VPAND  (BX), Y1, Y1
-	HASH
+
+lastVector:
+	HASH(Y1, Y0, Y2)
 	ADDQ   AX, DI
 	ADDQ   R10, DI // the next event
 	MOVQ   DI, CX
@@ -125,6 +150,34 @@ done:
 	VZEROUPPER
 	RET
 
+scanWide:
+	PREFETCHT0 1024(DI)
+	VMOVDQU64  (DI), Z1
+	VPCMPEQB   Z1, Z8, K1
+	VPCMPEQB   (DI)(R10*1), Z9, K1, K1 // The mask keeps this from reading past the padding.
+	KMOVQ      K1, AX
+	VPADDB     Z1, Z10, Z2
+	VPCMPB     $2, Z11, Z2, K2         // Those that are at most Z11 are no digits.
+	TESTQ      AX, AX
+	JNZ        endedWide
+	VMOVDQU8.Z Z1, K2, Z1
+	HASH(Z1, Z0, Z2)
+	ADDQ       $64, DI
+	CMPQ       DI, DX
+	JB         scanWide
+	JMP        done
+
+endedWide:
+	LEAQ          -1(AX), BX
+	ANDNQ         BX, AX, BX // the bytes before the brace
+	KMOVQ         BX, K1
+	KANDQ         K1, K2, K2
+	TZCNTQ        AX, AX
+	VMOVDQU8.Z    Z1, K2, Z1
+	HASH(Z1, Z0, Z2)
+	VEXTRACTI64X4 $1, Z0, Y1 // The high half of the hash is added to the low half like more text.
+	JMP           lastVector
+
 // FIRST_ENTRY sets BX to the offset of the first entry in the bucket of a hash.
 #define FIRST_ENTRY(hash) \
 	MOVL hash, BX                      \
@@ -150,6 +203,10 @@ TEXT ·fitEvents(SB), NOSPLIT, $0-96
 	SPREAD(0x7f7f7f7f, X12, Y12)
 	SPREAD(0x39393939, X13, Y13) // '9'
 	VPXOR Y14, Y14, Y14
+	CMPQ  ·vectorSize(SB), $64
+	JNE   event
+	WIDEN(Y12, Z12)
+	WIDEN(Y13, Z13)
 
 event:
 	CMPQ R8, R9
@@ -181,10 +238,13 @@ entry:
 	CMPW  CX, header_length(BX)
 	JNE   other
 
-	// The last vector overlaps the one before it.
 	VPXOR Y0, Y0, Y0
-	LEAQ  -32(CX), R14
 	XORL  AX, AX
+	CMPQ  ·vectorSize(SB), $64
+	JEQ   fitWide
+
+	// The last vector overlaps the one before it.
+	LEAQ -32(CX), R14
 
 compare:
 	COMPARE(AX)
@@ -195,6 +255,7 @@ compare:
 	VPTEST Y0, Y0
 	JNZ    other
 
+fits:
 	MOVL header_number(BX), AX
 	MOVL AX, Hit_Stencil(DX)
 	CMPW header_withPlaces(BX), $0
@@ -248,3 +309,29 @@ done:
 	MOVQ R8, ret+88(FP)
 	VZEROUPPER
 	RET
+
+	// R14 counts the bytes that are left. A mask keeps the last vector within the event and the stencil.
+fitWide:
+	MOVL CX, R14
+	JMP  anyLeft
+
+compareWide:
+	VMOVDQU64 header__size(BX)(AX*1), Z1
+	VMOVDQU64 (SI)(AX*1), Z2
+	COMPARE_WIDE
+	ADDL      $64, AX
+	SUBL      $64, R14
+
+anyLeft:
+	CMPL       R14, $64
+	JGT        compareWide
+	MOVQ       $-1, R13
+	BZHIQ      R14, R13, R13
+	KMOVQ      R13, K2
+	VMOVDQU8.Z header__size(BX)(AX*1), K2, Z1
+	VMOVDQU8.Z (SI)(AX*1), K2, Z2
+	COMPARE_WIDE
+	VPTESTMB   Z0, Z0, K1
+	KORTESTQ   K1, K1
+	JZ         fits
+	JMP        other

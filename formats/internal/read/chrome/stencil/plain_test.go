@@ -16,16 +16,19 @@ func isDigit(c byte) bool { return c-'0' < 10 }
 
 // hashPlainly is the hash of an event of some length, whose text before its closing brace is body.
 func hashPlainly(body []byte, length int) uint32 {
-	text := make([]byte, (len(body)/32+1)*32)
+	text := make([]byte, (len(body)/vectorSize+1)*vectorSize)
 	for i, c := range body {
 		if !isDigit(c) {
 			text[i] = c
 		}
 	}
-	var lanes [8]uint32
+	lanes := make([]uint32, vectorSize/4)
 	for i := 0; i < len(text); i += 4 {
 		lane := &lanes[i/4%len(lanes)]
 		*lane = *lane*33 + binary.LittleEndian.Uint32(text[i:])
+	}
+	for i, high := range lanes[8:] {
+		lanes[i] = lanes[i]*33 + high
 	}
 	var folded []byte
 	for i := range 4 {
@@ -188,7 +191,18 @@ func drawText(rng *rand.Rand, kinds []kind) (text []byte) {
 	return padded(text[:len(text)-rng.IntN(100)])
 }
 
-func TestAssemblyEqualsPlainGo(t *testing.T) {
+// WithEachVectorSize runs a test with each size of vector that the processor has.
+func WithEachVectorSize(t *testing.T, test func(*testing.T)) {
+	widest := vectorSize
+	defer func() { vectorSize = widest }()
+	for vectorSize = 32; vectorSize <= widest; vectorSize *= 2 {
+		t.Run(fmt.Sprint(vectorSize, " bytes"), test)
+	}
+}
+
+func TestAssemblyEqualsPlainGo(t *testing.T) { WithEachVectorSize(t, checkEqualsPlainGo) }
+
+func checkEqualsPlainGo(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	hits, misses := 0, 0
 	for gap := 2; gap <= widestGap; gap++ {
