@@ -1,5 +1,5 @@
-// Package crc computes gzip's CRC-32. It adds two things to hash/crc32: a faster loop for processors
-// with AVX2 but without AVX-512, and joining the CRCs of pieces that were summed in parallel.
+// Package crc computes gzip's CRC-32. It adds two things to hash/crc32: faster loops for amd64,
+// and joining the CRCs of pieces that were summed in parallel.
 package crc
 
 import "hash/crc32"

@@ -9,13 +9,17 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// useFolding is false where hash/crc32 has a faster loop of its own.
-var useFolding = cpu.X86.HasAVX2 && cpu.X86.HasVPCLMULQDQ && !cpu.X86.HasAVX512VPCLMULQDQ
+var (
+	useFolding = cpu.X86.HasAVX2 && cpu.X86.HasVPCLMULQDQ
+	useAVX512  = cpu.X86.HasAVX512VPCLMULQDQ
+)
 
-const foldSize = 128
+const foldSize = 256
 
 // foldPowers moves the two words of 16 bytes forward by foldSize bytes. The shift makes up for the
 // bit that a product of two reflected polynomials loses.
+//
+//nolint:unused // The assembly uses it.
 var foldPowers = [2]uint64{
 	uint64(powerOfX(8*foldSize+32)) << 1,
 	uint64(powerOfX(8*foldSize-32)) << 1,
@@ -23,7 +27,7 @@ var foldPowers = [2]uint64{
 
 // fold adds as much of p to crc as the assembly can, and returns the rest.
 func fold(crc uint32, p []byte) (uint32, []byte) {
-	const worthwhile = 4 * foldSize
+	const worthwhile = 2 * foldSize
 	if !useFolding || len(p) < worthwhile {
 		return crc, p
 	}
@@ -34,9 +38,16 @@ func fold(crc uint32, p []byte) (uint32, []byte) {
 	binary.LittleEndian.PutUint32(folded[:], binary.LittleEndian.Uint32(p)^^crc)
 
 	whole := len(p) &^ (foldSize - 1)
-	foldVPCLMUL(&folded, p[foldSize:whole], &foldPowers)
+	if useAVX512 {
+		foldAVX512(&folded, p[foldSize:whole])
+	} else {
+		foldAVX2(&folded, p[foldSize:whole])
+	}
 	return crc32.Update(addNothing, crc32.IEEETable, folded[:]), p[whole:]
 }
 
 //go:noescape
-func foldVPCLMUL(folded *[foldSize]byte, data []byte, powers *[2]uint64)
+func foldAVX2(folded *[foldSize]byte, data []byte)
+
+//go:noescape
+func foldAVX512(folded *[foldSize]byte, data []byte)

@@ -1,51 +1,91 @@
 //go:build !purego
 
-// foldVPCLMUL is the loop of a CRC-32 with 256-bit carry-less multiplication. hash/crc32 has loops
-// for 128 and 512 bits only, and on a processor without AVX-512 it is half as fast as this one.
+// These are the loop of a CRC-32, with carry-less multiplication of 256 and of 512 bits. hash/crc32
+// is half as fast: it has no loop for 256 bits, and in that for 512 each product waits for the last.
 //
-// The loop keeps 128 bytes that have the same CRC as all data so far. To move on by 128 bytes, it
+// A loop keeps 256 bytes that have the same CRC as all data so far. To move on by 256 bytes, it
 // multiplies each 64-bit word by the power of x that moves it that far, and adds the new bytes.
 //
-// It reads only data, whose length must be a multiple of 128. A prefetch past the end cannot fault.
+// It reads only data, whose length must be a multiple of 256. A prefetch past the end cannot fault.
 
+#include "go_asm.h"
 #include "textflag.h"
 
-#define FOLD(offset, sum) \
-	VPCLMULQDQ $0x00, Y4, sum, Y5  \
-	VPCLMULQDQ $0x11, Y4, sum, sum \
-	VPXOR      offset(SI), Y5, Y5  \
-	VPXOR      Y5, sum, sum
+// EACH_Y and EACH_Z do something with each register that holds a part of the 256 bytes.
+#define EACH_Y(do) \
+	do(0, Y0)   \
+	do(32, Y1)  \
+	do(64, Y2)  \
+	do(96, Y3)  \
+	do(128, Y4) \
+	do(160, Y5) \
+	do(192, Y6) \
+	do(224, Y7)
 
-// func foldVPCLMUL(folded *[128]byte, data []byte, powers *[2]uint64)
-TEXT ·foldVPCLMUL(SB), NOSPLIT, $0-40
+#define EACH_Z(do) \
+	do(0, Z0)   \
+	do(64, Z1)  \
+	do(128, Z2) \
+	do(192, Z3)
+
+#define LOAD_Y(offset, sum)  VMOVDQU offset(DI), sum
+#define LOAD_Z(offset, sum)  VMOVDQU64 offset(DI), sum
+#define STORE_Y(offset, sum) VMOVDQU sum, offset(DI)
+#define STORE_Z(offset, sum) VMOVDQU64 sum, offset(DI)
+#define FETCH(offset, sum)   PREFETCHT0 (2048+offset)(SI)
+
+#define FOLD_Y(offset, sum) \
+	VPCLMULQDQ $0x00, Y8, sum, Y9  \
+	VPCLMULQDQ $0x11, Y8, sum, sum \
+	VPXOR      offset(SI), Y9, Y9  \
+	VPXOR      Y9, sum, sum
+
+// The table 0x96 is the exclusive or of three values.
+#define FOLD_Z(offset, sum) \
+	VPCLMULQDQ $0x00, Z8, sum, Z9  \
+	VPCLMULQDQ $0x11, Z8, sum, sum \
+	VPTERNLOGQ $0x96, offset(SI), Z9, sum
+
+// func foldAVX2(folded *[foldSize]byte, data []byte)
+TEXT ·foldAVX2(SB), NOSPLIT, $0-32
 	MOVQ           folded+0(FP), DI
 	MOVQ           data_base+8(FP), SI
 	MOVQ           data_len+16(FP), CX
-	MOVQ           powers+32(FP), AX
-	VBROADCASTI128 (AX), Y4
-	VMOVDQU        (DI), Y0
-	VMOVDQU        32(DI), Y1
-	VMOVDQU        64(DI), Y2
-	VMOVDQU        96(DI), Y3
+	VBROADCASTI128 ·foldPowers(SB), Y8
+	EACH_Y(LOAD_Y)
 	JMP            check
 
 	PCALIGN $64
 fold:
-	PREFETCHT0 2048(SI)
-	PREFETCHT0 2112(SI)
-	FOLD(0, Y0)
-	FOLD(32, Y1)
-	FOLD(64, Y2)
-	FOLD(96, Y3)
-	ADDQ $128, SI
+	EACH_Z(FETCH)
+	EACH_Y(FOLD_Y)
+	ADDQ $const_foldSize, SI
 
 check:
-	SUBQ $128, CX
+	SUBQ $const_foldSize, CX
 	JGE  fold
+	EACH_Y(STORE_Y)
+	VZEROUPPER
+	RET
 
-	VMOVDQU Y0, (DI)
-	VMOVDQU Y1, 32(DI)
-	VMOVDQU Y2, 64(DI)
-	VMOVDQU Y3, 96(DI)
+// func foldAVX512(folded *[foldSize]byte, data []byte)
+TEXT ·foldAVX512(SB), NOSPLIT, $0-32
+	MOVQ            folded+0(FP), DI
+	MOVQ            data_base+8(FP), SI
+	MOVQ            data_len+16(FP), CX
+	VBROADCASTI32X4 ·foldPowers(SB), Z8
+	EACH_Z(LOAD_Z)
+	JMP             check
+
+	PCALIGN $64
+fold:
+	EACH_Z(FETCH)
+	EACH_Z(FOLD_Z)
+	ADDQ $const_foldSize, SI
+
+check:
+	SUBQ $const_foldSize, CX
+	JGE  fold
+	EACH_Z(STORE_Z)
 	VZEROUPPER
 	RET
