@@ -1,7 +1,7 @@
 //go:build !purego
 
-// These are the loop of a CRC-32, with carry-less multiplication of 256 and of 512 bits. hash/crc32
-// is half as fast: it has no loop for 256 bits, and in that for 512 each product waits for the last.
+// These two loops compute a CRC-32 by carry-less multiplication, of 256 and of 512 bits. hash/crc32
+// is slower: it has no loop for 256 bits, and in its loop for 512 each product waits for the last.
 //
 // A loop keeps 256 bytes that have the same CRC as all data so far. To move on by 256 bytes, it
 // multiplies each 64-bit word by the power of x that moves it that far, and adds the new bytes.
