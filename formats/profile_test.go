@@ -26,6 +26,9 @@ func repeated(n int, event func(i int) string) string {
 }
 
 func TestRefusalSaysHowMuchMemoryWouldDo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this reads several large traces")
+	}
 	const limit = 1 << 20
 	// Most of this one is Python frames, which take no memory, and they lie between the events that do.
 	served, _ := synth.Bytes(synth.Options{Steps: 3000})

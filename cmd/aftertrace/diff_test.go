@@ -9,6 +9,9 @@ import (
 )
 
 func TestSummaryAndDiffOfRealTraces(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this reads real traces")
+	}
 	dir := realtraces.Path(t, "traces")
 	at := func(name string) string { return filepath.Join(dir, name+".json.gz") }
 	for _, c := range []struct {

@@ -35,6 +35,9 @@ func exitCodeOf(t *testing.T, cmd *exec.Cmd) int {
 }
 
 func TestTheRecipeForCI(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this stores a whole history of runs")
+	}
 	t.Parallel()
 	const usual = 100 * time.Microsecond
 	recipe, err := filepath.Abs("../../examples/gate.sh")

@@ -90,6 +90,9 @@ func figuresOf(t *testing.T, path string) (figures []string) {
 }
 
 func TestNoMarkerSurvivesRedaction(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this exports a trace in every form")
+	}
 	t.Parallel()
 	dir := t.TempDir()
 	planted := plantMarkers(t, sim.Play(sim.Scenario{Stacks: true}).Ranks[0].JSON)
@@ -126,6 +129,9 @@ func TestNoMarkerSurvivesRedaction(t *testing.T) {
 }
 
 func TestRedactedRealTracesHaveTheSameFigures(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this redacts real traces")
+	}
 	t.Parallel()
 	for _, name := range []string{
 		"traces/cpu-memory.json.gz", "traces/legacy-2022.json.gz", "traces/vllm-mi300-graph.json.gz",

@@ -62,6 +62,9 @@ func TestALoadedRunKeepsNoRanksLongLists(t *testing.T) {
 }
 
 func TestARefusalNamesALimitThatDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this stores and loads 200 ranks")
+	}
 	const ranks = 200
 	dumpRanks(t, ranks)
 	for _, s := range wholeSummaries(t, "src") {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -122,7 +123,13 @@ var fetches = map[string]func(*testing.T, place){
 		}
 	},
 	"an encoded object is fetched as it is stored": func(t *testing.T, p place) {
-		zipped := testbed.Gzip(t, large()[:rangeSize+1000])
+		// Without compression it is still larger than one range, and is quick to make.
+		var buffer bytes.Buffer
+		w, err := gzip.NewWriterLevel(&buffer, gzip.NoCompression)
+		must(t, err)
+		_, err = w.Write(large()[:rangeSize+1000])
+		must(t, errors.Join(err, w.Close()))
+		zipped := buffer.Bytes()
 		must(t, p.Put(testbed.Object{Name: p.folder + "/a.bin", Data: zipped, ContentEncoding: "gzip"}))
 		wantFetched(t, startFetch(t.Context(), t, p.open(t), "a.bin"), zipped)
 	},
