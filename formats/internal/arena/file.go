@@ -3,6 +3,8 @@ package arena
 import (
 	"os"
 	"sync"
+
+	"github.com/aftertrace/aftertrace/internal/unnamed"
 )
 
 // A scratchFile is a file with no name, which not even a killed process leaves behind. It grows by
@@ -24,12 +26,8 @@ const (
 )
 
 func createScratchFile(folder string) (*scratchFile, error) {
-	file, err := os.CreateTemp(folder, "aftertrace-")
+	file, err := unnamed.Create(folder)
 	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		_ = file.Close()
 		return nil, err
 	}
 	return &scratchFile{file: file}, nil

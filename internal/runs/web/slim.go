@@ -18,6 +18,7 @@ import (
 	"github.com/aftertrace/aftertrace/internal/setting"
 	"github.com/aftertrace/aftertrace/internal/storage/layout"
 	"github.com/aftertrace/aftertrace/internal/storage/store"
+	"github.com/aftertrace/aftertrace/internal/unnamed"
 )
 
 // The limits of a slim copy that is made on demand.
@@ -117,11 +118,10 @@ func (c *localCopy) close() {
 // compressToScratch gzips a whole trace before any of it is sent, so that a failure can still be
 // reported.
 func compressToScratch(scratch string, write func(io.Writer) error) (*download, error) {
-	file, err := os.CreateTemp(scratch, "aftertrace-")
+	file, err := unnamed.Create(scratch)
 	if err != nil {
 		return nil, setting.ScratchError(scratch, err)
 	}
-	_ = os.Remove(file.Name()) // The file lasts until it is closed.
 	size, err := compressInto(file, write)
 	if err != nil {
 		_ = file.Close() // Its content is discarded.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/aftertrace/aftertrace/internal/setting"
 	"github.com/aftertrace/aftertrace/internal/stall"
+	"github.com/aftertrace/aftertrace/internal/unnamed"
 )
 
 const (
@@ -46,9 +47,9 @@ func (s *Source) startDownload(ctx context.Context, b *bucket, scratch string) (
 	if err := checkRoom(scratch, s.Size); err != nil {
 		return nil, err
 	}
-	file, err := createUnnamed(scratch)
+	file, err := unnamed.Create(scratch)
 	if err != nil {
-		return nil, err
+		return nil, setting.ScratchError(scratch, err)
 	}
 	d := &download{file: file, moved: make(chan struct{})}
 	files := &Files{source: s, download: d}

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/aftertrace/aftertrace/internal/setting"
+	"github.com/aftertrace/aftertrace/internal/unnamed"
 )
 
 // A Scratch shares the free space of a scratch folder among the jobs of one process.
@@ -138,9 +139,9 @@ func checkRoom(scratch string, bytes int64) error {
 
 // Spool copies a stream to a scratch file.
 func Spool(r io.Reader, scratch string) (*Files, error) {
-	f, err := createUnnamed(scratch)
+	f, err := unnamed.Create(scratch)
 	if err != nil {
-		return nil, err
+		return nil, setting.ScratchError(scratch, err)
 	}
 	// The wrapper hides the file's ReadFrom, which would not use the larger buffer.
 	size, err := io.CopyBuffer(struct{ io.Writer }{f}, r, make([]byte, 256<<10))
@@ -149,17 +150,4 @@ func Spool(r io.Reader, scratch string) (*Files, error) {
 		return nil, setting.ScratchError(scratch, err)
 	}
 	return &Files{List: []File{{SectionReader: io.NewSectionReader(f, 0, size), os: f}}}, nil
-}
-
-// createUnnamed creates a file with no name, which not even a killed process leaves behind.
-func createUnnamed(scratch string) (*os.File, error) {
-	f, err := os.CreateTemp(scratch, "aftertrace-")
-	if err != nil {
-		return nil, setting.ScratchError(scratch, err)
-	}
-	if err := os.Remove(f.Name()); err != nil {
-		_ = f.Close()
-		return nil, setting.ScratchError(scratch, err)
-	}
-	return f, nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/aftertrace/aftertrace/internal/setting"
+	"github.com/aftertrace/aftertrace/internal/unnamed"
 )
 
 // mostInMemory is the size up to which a copy needs no scratch file.
@@ -40,13 +41,5 @@ func createUnnamed(folder string) (*os.File, error) {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(folder, ".aftertrace-*")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		_ = file.Close() // it is empty
-		return nil, err
-	}
-	return file, nil
+	return unnamed.Create(folder)
 }
